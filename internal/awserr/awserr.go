@@ -1,0 +1,52 @@
+// Package awserr turns the AWS SDK's errors into sentences that name a remedy.
+package awserr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+// Code returns the service's code for err, or "" if no service answered.
+func Code(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// Explain words the failure of an IAM action such as ec2:DescribeInstances. It passes nil through.
+func Explain(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	// The SDK has no type for a failure of its credential chain.
+	if _, cause, ok := strings.Cut(err.Error(), "get identity: "); ok {
+		if strings.Contains(cause, "no EC2 IMDS role found") {
+			return fault.Setupf("no AWS credentials were found; set AWS_PROFILE or the AWS_ACCESS_KEY_ID pair, or run with a role")
+		}
+		return fmt.Errorf("the AWS credentials cannot be loaded (%s); log in again or check AWS_PROFILE", text.Line(cause))
+	}
+	api, answered := errors.AsType[smithy.APIError](err)
+	if !answered {
+		return fmt.Errorf("AWS cannot be reached for %s (%w); check the region, and the route or VPC endpoint", action, fault.Cause(err))
+	}
+	code := api.ErrorCode()
+	if _, throttled := retry.DefaultThrottleErrorCodes[code]; throttled {
+		return fmt.Errorf("AWS is throttling %s (%s); the next run will catch up", action, code)
+	}
+	switch code {
+	case "UnauthorizedOperation", "AccessDenied", "AccessDeniedException", "AuthorizationError":
+		return fault.Setupf("AWS denies %s (%s); allow it to this role or user", action, code)
+	case "AuthFailure", "InvalidClientTokenId", "InvalidAccessKeyId", "UnrecognizedClientException",
+		"SignatureDoesNotMatch", "ExpiredToken", "ExpiredTokenException", "RequestExpired":
+		return fault.Setupf("AWS rejects the credentials for %s (%s); renew them, and check the region and the clock", action, code)
+	}
+	return fmt.Errorf("%s failed: %s: %s", action, text.Line(code), text.Line(text.Cut(api.ErrorMessage(), 300)))
+}

@@ -1,0 +1,61 @@
+// Package post sends JSON to a URL that may itself be a secret.
+package post
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+const timeout = 30 * time.Second
+
+// Check reports what is wrong with the form of the URL that a setting holds, without quoting it.
+func Check(setting, address string) error {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		return fault.Setupf("%s is not an http:// or https:// URL", setting)
+	}
+	return nil
+}
+
+// JSON posts body, with a bearer token unless that is empty. Its errors name the host alone.
+func JSON(ctx context.Context, setting, address, token string, body []byte) error {
+	if err := Check(setting, address); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return fault.Cause(err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	// Followed, a redirect would become a GET, and a login page would pass for a delivery.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	request.Close = true // the next post may be a day and a freeze away
+	response, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("%s cannot be reached (%w); check %s", request.URL.Host, fault.Cause(err), setting)
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 == 2 {
+		return nil
+	}
+	// A short word such as no_service helps. A page may echo the URL.
+	answer, _ := io.ReadAll(io.LimitReader(response.Body, 200))
+	said := strings.TrimSpace(string(answer))
+	if len(answer) == 200 || said == "" || strings.ContainsAny(said, "/<=") {
+		said = http.StatusText(response.StatusCode)
+	}
+	return fmt.Errorf("%s answered %d (%s); check %s", request.URL.Host, response.StatusCode, text.Line(said), setting)
+}
