@@ -1,0 +1,114 @@
+package csr
+
+import (
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+const (
+	// ClockSkew is how far the API server's clock may be behind the cloud's.
+	ClockSkew = time.Minute
+	// silence is how long a named Node that never restarted must be quiet before it may rejoin.
+	silence = 10 * time.Minute
+)
+
+func oneOwner(c *review) (o *objection) {
+	c.owner, o = owner(c.Node, c.Instances, c.Members)
+	return o
+}
+
+func withinNamed(c *review) *objection {
+	if c.Restricted() && !c.named() {
+		return refuse(notNamed, "instance %s is not one of the machines named; add --instance %[1]s", c.owner.ID)
+	}
+	return nil
+}
+
+func sameProviderID(c *review) *objection {
+	if c.node.ProviderID != "" && !c.owner.HasProviderID(c.node.ProviderID) {
+		return refuse(providerIDMismatch, "Node %s has the provider ID %s, which is not instance %s; if its machine is gone, run: kubectl delete node %[1]s",
+			c.Node, text.Quote(c.node.ProviderID), c.owner.ID)
+	}
+	return nil
+}
+
+func notJoined(c *review) *objection {
+	if nodes := c.Nodes.Of(c.owner); len(nodes) > 0 {
+		return refuse(alreadyJoined, "instance %s has joined as Node %s already; if it was renamed, run: kubectl delete node %[2]s",
+			c.owner.ID, nodes[0].Name)
+	}
+	return nil
+}
+
+func provenNode(c *review) *objection {
+	if c.node.ProviderID == "" && !c.named() {
+		return refuse(providerIDMissing, "Node %s has no provider ID that ties it to instance %s; if they are one machine, run: nodevouch approve --node %[1]s",
+			c.Node, c.owner.ID)
+	}
+	return nil
+}
+
+// silentNode covers every Node of the instance: a machine that is alive under another name needs no second identity.
+func silentNode(c *review) *objection {
+	for _, node := range c.Nodes.Of(c.owner) {
+		if node.HeardSince(c.owner) && (!c.named() || c.Now.Sub(node.Heard) < silence) {
+			return refuse(nodeAlive, "Node %s was heard from at %s, since instance %s started, so this may be an impostor; if its kubelet lost its certificate, wait for %s of silence and run: nodevouch approve --node %s",
+				node.Name, text.Time(node.Heard), c.owner.ID, text.Span(silence), c.Node)
+		}
+	}
+	return nil
+}
+
+func inWindow(c *review) *objection {
+	started := c.owner.Started
+	switch {
+	case c.Created.Before(started.Add(-ClockSkew)):
+		return refuse(filedBeforeLaunch, "it was filed at %s, before instance %s started at %s; wait for the instance's own request, or check the clocks",
+			text.Time(c.Created), c.owner.ID, text.Time(started))
+	case c.named():
+		return nil
+	case started.IsZero():
+		return refuse(launchUnknown, "machine %s has no launch to go by; if it is joining now, run: nodevouch approve --node %s",
+			c.owner.ID, c.Node)
+	case c.Created.After(started.Add(c.Window)):
+		return refuse(windowClosed, "it was filed %s after instance %s started, past the --launch-window of %s; if it is joining now, run: nodevouch approve --node %s",
+			text.Span(c.Created.Sub(started)), c.owner.ID, text.Span(c.Window), c.Node)
+	}
+	return nil
+}
+
+func registered(c *review) *objection {
+	if !c.hasNode {
+		return wait(NodeNotFound, "there is no Node %s yet; if it stays so, look in the kubelet's log for why it does not register", c.Node)
+	}
+	return nil
+}
+
+func ownAddresses(c *review) *objection {
+	for _, ip := range c.ips {
+		if !c.owner.HasAddress(ip) && !c.allowsAddress(ip) {
+			return refuse(sanNotOnInstance, "the SAN %s is no address of instance %s; if the node should have it, add it to --allow-san",
+				ip, c.owner.ID)
+		}
+	}
+	return nil
+}
+
+func ownNames(c *review) *objection {
+	for _, name := range c.DNSNames {
+		if c.allowsName(name, c.Node) {
+			continue
+		}
+		if !c.owner.AnswersTo(name) {
+			return refuse(sanNotOnInstance, "the SAN %s is no name of instance %s; if the node should have it, add its domain to --domain or the name to --allow-san",
+				text.Quote(name), c.owner.ID)
+		}
+		for _, other := range c.Instances.Owners(name, c.Members) {
+			if other != c.owner {
+				return refuse(sanShared, "the SAN %s is also a name of instance %s; rename one of the two", text.Quote(name), other.ID)
+			}
+		}
+	}
+	return nil
+}

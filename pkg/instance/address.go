@@ -1,0 +1,52 @@
+package instance
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+// Addresses is a list of IP addresses in order of first mention. As JSON it
+// takes every shape that providers use: a string, a list, or null, where each
+// string holds any number of addresses.
+type Addresses []netip.Addr
+
+// ParseAddresses reads addresses joined by commas or white space.
+func ParseAddresses(fields ...string) (Addresses, error) {
+	var addrs Addresses
+	for _, field := range fields {
+		for word := range strings.FieldsFuncSeq(field, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+			addr, err := netip.ParseAddr(word)
+			if err != nil || addr.Zone() != "" {
+				return nil, fmt.Errorf("%s is not an IP address", text.Quote(word))
+			}
+			addrs = append(addrs, addr.Unmap())
+		}
+	}
+	return Join(addrs), nil
+}
+
+// Join concatenates lists of addresses, and drops the repeats.
+func Join(lists ...Addresses) Addresses {
+	seen := map[netip.Addr]bool{}
+	return slices.DeleteFunc(slices.Concat(lists...), func(addr netip.Addr) bool {
+		repeat := seen[addr]
+		seen[addr] = true
+		return repeat
+	})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (a *Addresses) UnmarshalJSON(data []byte) (err error) {
+	fields := make([]string, 1)
+	if json.Unmarshal(data, &fields[0]) != nil && json.Unmarshal(data, &fields) != nil {
+		return fmt.Errorf("%s is neither an IP address nor a list of them", text.Quote(string(data)))
+	}
+	*a, err = ParseAddresses(fields...)
+	return err
+}
