@@ -1,0 +1,149 @@
+// Package event reduces everything that can wake nodevouch to a launch, a tick,
+// or something to ignore. An event carries no authority: it only says "look now".
+package event
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+const (
+	// MaxBytes bounds one event. Nova's, the largest, are about 4 KiB.
+	MaxBytes = 256 << 10
+	// MaxBatchBytes is Lambda's own limit on a payload.
+	MaxBatchBytes = 6 << 20
+
+	maxWrappers = 4
+)
+
+// Event is a Launch, a Tick or Ignored.
+type Event interface{ isEvent() }
+
+// Launch says that an instance may have started. As JSON it is an event itself.
+type Launch struct {
+	Cloud      string `json:"cloud"`
+	InstanceID string `json:"launch"`
+	// Time is zero if the event has none.
+	Time time.Time `json:"time,omitzero"`
+}
+
+// Job is the work that a tick asks for.
+type Job string
+
+// The jobs. OwnJob stands for that of the function that got the tick.
+const (
+	OwnJob Job = ""
+	Sweep  Job = "sweep"
+	Scan   Job = "scan"
+	Doctor Job = "doctor"
+)
+
+// Tick is a schedule firing.
+type Tick struct {
+	Job Job
+	// Time is zero if the event has none.
+	Time time.Time
+}
+
+// Ignored is an event that asks for nothing.
+type Ignored struct {
+	Why string
+	// Malformed tells a broken event from one about something else.
+	Malformed bool
+}
+
+func (Launch) isEvent()  {}
+func (Tick) isEvent()    {}
+func (Ignored) isEvent() {}
+
+// envelope has the keys that tell the shapes apart.
+type envelope struct {
+	Job         Job             `json:"job"`
+	Launch      string          `json:"launch"`
+	Cloud       string          `json:"cloud"`
+	Time        json.RawMessage `json:"time"`
+	DetailType  string          `json:"detail-type"`
+	EventType   string          `json:"event_type"`
+	OsloMessage string          `json:"oslo.message"`
+	AlarmID     string          `json:"alarm_id"`
+	SpecVersion string          `json:"specversion"`
+}
+
+// Parse reads one event of any accepted shape.
+func Parse(data []byte) Event {
+	if len(data) > MaxBytes {
+		return malformed(fmt.Errorf("the event is %w", text.TooLarge(MaxBytes)))
+	}
+	e, err := parse(text.Decode(data), 0)
+	if err != nil {
+		return malformed(err)
+	}
+	return e
+}
+
+func malformed(err error) Ignored { return Ignored{Why: text.Line(err.Error()), Malformed: true} }
+
+func ignore(format string, values ...string) (Event, error) {
+	quoted := make([]any, len(values))
+	for i, value := range values {
+		quoted[i] = text.Quote(value)
+	}
+	return Ignored{Why: fmt.Sprintf(format, quoted...)}, nil
+}
+
+func parse(data []byte, depth int) (Event, error) {
+	if depth > maxWrappers {
+		return nil, fmt.Errorf("the event is wrapped more than %d times", maxWrappers)
+	}
+	var e envelope
+	if err := json.Unmarshal(data, &e); err != nil {
+		return nil, fmt.Errorf("the event is not a JSON object of a known shape: %w", err)
+	}
+	switch {
+	case e.SpecVersion != "":
+		return parseCloudEvent(data, depth)
+	case e.OsloMessage != "":
+		return parse([]byte(e.OsloMessage), depth+1)
+	case e.DetailType != "":
+		return parseEventBridge(data, e.time())
+	case e.EventType != "":
+		return parseNova(data, e.EventType)
+	case e.AlarmID != "":
+		return parseAodh(data)
+	case e.Launch != "":
+		return launch(e.Cloud, e.Launch, e.time())
+	case e.Job == Sweep || e.Job == Scan || e.Job == Doctor:
+		return Tick{Job: e.Job, Time: e.time()}, nil
+	case e.Job != "":
+		return nil, fmt.Errorf("the job %s is not sweep, scan or doctor", text.Quote(string(e.Job)))
+	}
+	return nil, errors.New("the event has no known shape")
+}
+
+// time forgives a bad value: a hint without a time is still a hint.
+func (e envelope) time() time.Time {
+	var t time.Time
+	if t.UnmarshalJSON(e.Time) != nil {
+		return time.Time{}
+	}
+	return t.UTC()
+}
+
+var instanceID = map[string]*regexp.Regexp{
+	instance.AWS:       regexp.MustCompile(`^i-[0-9a-f]{8,32}$`),
+	instance.OpenStack: regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`),
+}
+
+// launch checks the ID's form, since it goes into filters and URLs.
+func launch(cloud, id string, at time.Time) (Event, error) {
+	if form := instanceID[cloud]; form == nil || !form.MatchString(id) {
+		return nil, fmt.Errorf("%s is not an instance ID of the cloud %s", text.Quote(id), text.Quote(cloud))
+	}
+	return Launch{Cloud: cloud, InstanceID: id, Time: at}, nil
+}
