@@ -1,0 +1,90 @@
+package ec2
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+func convert(in *types.Instance, region string) (instance.Instance, error) {
+	id := aws.ToString(in.InstanceId)
+	out := instance.Instance{
+		Cloud:      instance.AWS,
+		ID:         id,
+		ProviderID: "aws:///" + id,
+		State:      state(in.State),
+		Started:    aws.ToTime(in.LaunchTime).UTC(),
+		Names:      names(in, region),
+		Tags:       make(map[string]string, len(in.Tags)),
+		VPC:        aws.ToString(in.VpcId),
+	}
+	for _, tag := range in.Tags {
+		out.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+
+	// The primary addresses go first, because the interfaces come in no fixed order.
+	private := []*string{in.PrivateIpAddress, in.Ipv6Address}
+	public := []*string{in.PublicIpAddress}
+	for _, nic := range in.NetworkInterfaces {
+		private = append(private, nic.PrivateIpAddress)
+		if nic.Association != nil {
+			public = append(public, nic.Association.PublicIp)
+		}
+		for _, addr := range nic.PrivateIpAddresses {
+			private = append(private, addr.PrivateIpAddress)
+			if addr.Association != nil {
+				public = append(public, addr.Association.PublicIp)
+			}
+		}
+		for _, addr := range nic.Ipv6Addresses {
+			private = append(private, addr.Ipv6Address)
+		}
+	}
+	var privateErr, publicErr error
+	out.PrivateIPs, privateErr = instance.ParseAddresses(aws.ToStringSlice(private)...)
+	out.PublicIPs, publicErr = instance.ParseAddresses(aws.ToStringSlice(public)...)
+	if err := errors.Join(privateErr, publicErr); err != nil {
+		return out, fmt.Errorf("EC2's answer for %s: %w", id, err)
+	}
+	return out, nil
+}
+
+func state(s *types.InstanceState) instance.State {
+	if s == nil {
+		return instance.Starting
+	}
+	switch s.Name {
+	case types.InstanceStateNameRunning:
+		return instance.Running
+	case types.InstanceStateNamePending:
+		return instance.Starting
+	case types.InstanceStateNameShuttingDown, types.InstanceStateNameTerminated:
+		return instance.Terminated
+	default:
+		return instance.Stopped
+	}
+}
+
+// names holds both host name types, whichever the instance uses, since installers choose for
+// themselves. Secondary addresses give no name: they move between instances, and to pods.
+func names(in *types.Instance, region string) []string {
+	private := aws.ToString(in.PrivateDnsName)
+	_, domain, found := strings.Cut(private, ".")
+	switch {
+	case found:
+	case region == "us-east-1":
+		domain = "ec2.internal"
+	default:
+		domain = region + ".compute.internal"
+	}
+	var ipName string
+	if ip := aws.ToString(in.PrivateIpAddress); ip != "" {
+		ipName = "ip-" + strings.ReplaceAll(ip, ".", "-") + "." + domain
+	}
+	return instance.Names(private, ipName, aws.ToString(in.InstanceId)+"."+domain, aws.ToString(in.PublicDnsName))
+}

@@ -1,0 +1,217 @@
+// Package ec2 asks Amazon EC2 which instances it vouches for.
+package ec2
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/nodevouch/nodevouch/internal/awserr"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+const (
+	// EC2 refuses a call with more filter values.
+	maxFilterValues = 200
+	// Past this many names one listing of the members is cheaper, so a flood of
+	// made-up names cannot use up the account's calls.
+	maxTargeted = 3 * maxFilterValues
+
+	pageSize    = 1000
+	callTimeout = 30 * time.Second
+)
+
+// call holds a method of *ec2.Client. The client itself, put in an interface,
+// would link all of EC2's API into the binary.
+type call[In, Out any] func(context.Context, *In, ...func(*ec2.Options)) (*Out, error)
+
+func (c call[In, Out]) do(ctx context.Context, action string, in *In) (*Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	out, err := c(ctx, in)
+	return out, awserr.Explain(action, err)
+}
+
+// Cloud is one account in one region.
+type Cloud struct {
+	describeInstances call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
+	dhcp              *dhcp
+	region            string
+	domains           []string
+}
+
+// New returns a Cloud whose instances also answer under the given domains.
+func New(cfg aws.Config, domains []string) *Cloud {
+	client := ec2.NewFromConfig(cfg)
+	return &Cloud{
+		describeInstances: client.DescribeInstances,
+		dhcp:              &dhcp{describeVpcs: client.DescribeVpcs, describeOptions: client.DescribeDhcpOptions},
+		region:            cfg.Region,
+		domains:           domains,
+	}
+}
+
+// String says where the instances are looked for.
+func (c *Cloud) String() string { return "EC2 in " + c.region }
+
+// Find answers a query with as few calls as the filters allow. An instance that
+// EC2 does not know yet is missing from the answer, which is no error.
+func (c *Cloud) Find(ctx context.Context, q instance.Query, members instance.Membership) ([]instance.Instance, error) {
+	// Every name of an instance spells out its ID or an address, so only parsed values reach a filter.
+	var private, public, ids []string
+	for _, name := range q.Names {
+		short := instance.Short(name)
+		if addr, ok := addressIn(short, "ip-"); ok {
+			private = append(private, addr)
+		} else if addr, ok := addressIn(short, "ec2-"); ok {
+			public = append(public, addr)
+		} else if isInstanceID(short) {
+			ids = append(ids, short)
+		}
+	}
+	private, public, ids = unique(private), unique(public), unique(ids)
+
+	var found []instance.Instance
+	var err error
+	if max(len(private), len(public), len(ids)) > maxTargeted {
+		found, err = c.describe(ctx, memberFilters(members))
+		public, ids = nil, nil
+	} else {
+		found, err = c.describeBy(ctx, nil, "private-ip-address", private)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	// IDs and public addresses are unique, so those found already need no second call.
+	ids = without(unique(append(ids, q.IDs...)), found, func(i instance.Instance) []string { return []string{i.ID} })
+	if found, err = c.describeBy(ctx, found, "instance-id", ids); err != nil {
+		return nil, err
+	}
+	if found, err = c.describeBy(ctx, found, "ip-address", without(public, found, publicAddresses)); err != nil {
+		return nil, err
+	}
+	return c.withDomains(ctx, found)
+}
+
+// Members lists the running members.
+func (c *Cloud) Members(ctx context.Context, members instance.Membership) ([]instance.Instance, error) {
+	found, err := c.describe(ctx, append(memberFilters(members), filter("instance-state-name", "running")))
+	if err != nil {
+		return nil, err
+	}
+	return c.withDomains(ctx, slices.DeleteFunc(found, func(i instance.Instance) bool { return !members.Includes(&i) }))
+}
+
+// describeBy appends to found. It uses a filter even for IDs: with InstanceIds, one unknown ID fails the whole call.
+func (c *Cloud) describeBy(ctx context.Context, found []instance.Instance, name string, values []string) ([]instance.Instance, error) {
+	for batch := range slices.Chunk(values, maxFilterValues) {
+		more, err := c.describe(ctx, []types.Filter{filter(name, batch...)})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
+	return found, nil
+}
+
+func (c *Cloud) describe(ctx context.Context, filters []types.Filter) ([]instance.Instance, error) {
+	var found []instance.Instance
+	in := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)}
+	for {
+		page, err := c.describeInstances.do(ctx, "ec2:DescribeInstances", in)
+		if err != nil {
+			return nil, err
+		}
+		for _, reservation := range page.Reservations {
+			for n := range reservation.Instances {
+				i, err := convert(&reservation.Instances[n], c.region)
+				if err != nil {
+					return nil, err
+				}
+				found = append(found, i)
+			}
+		}
+		// A page may be empty and still not be the last.
+		if in.NextToken = page.NextToken; aws.ToString(in.NextToken) == "" {
+			return found, nil
+		}
+	}
+}
+
+func (c *Cloud) withDomains(ctx context.Context, found []instance.Instance) ([]instance.Instance, error) {
+	var vpcs []string
+	for _, i := range found {
+		if i.VPC != "" {
+			vpcs = append(vpcs, i.VPC)
+		}
+	}
+	domains, err := c.dhcp.domains(ctx, unique(vpcs))
+	if err != nil {
+		return nil, err
+	}
+	for n := range found {
+		found[n].Domains = slices.Concat(domains[found[n].VPC], c.domains)
+	}
+	return found, nil
+}
+
+// memberFilters narrow a listing. They may let non-members through, never the reverse.
+func memberFilters(members instance.Membership) []types.Filter {
+	var filters []types.Filter
+	if len(members.Marks) > 0 {
+		mark := members.Marks[0]
+		filters = append(filters, filter("tag-key", unique([]string{mark.Key, mark.String()})...))
+	}
+	if len(members.VPCs) > 0 {
+		filters = append(filters, filter("vpc-id", members.VPCs...))
+	}
+	return filters
+}
+
+var wildcards = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
+
+func filter(name string, values ...string) types.Filter {
+	f := types.Filter{Name: &name}
+	for _, value := range values {
+		f.Values = append(f.Values, wildcards.Replace(value))
+	}
+	return f
+}
+
+// addressIn reads 10.0.1.5 out of ip-10-0-1-5.
+func addressIn(label, prefix string) (string, bool) {
+	dashed, ok := strings.CutPrefix(label, prefix)
+	addr, err := netip.ParseAddr(strings.ReplaceAll(dashed, "-", "."))
+	return addr.String(), ok && err == nil && addr.Is4()
+}
+
+func isInstanceID(label string) bool {
+	digits, ok := strings.CutPrefix(label, "i-")
+	return ok && len(digits) >= 8 && len(digits) <= 32 && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+func publicAddresses(i instance.Instance) (addrs []string) {
+	for _, addr := range i.PublicIPs {
+		addrs = append(addrs, addr.String())
+	}
+	return addrs
+}
+
+func unique(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
+func without(values []string, found []instance.Instance, keys func(instance.Instance) []string) []string {
+	known := map[string]bool{}
+	for _, i := range found {
+		for _, key := range keys(i) {
+			known[key] = true
+		}
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return known[value] })
+}

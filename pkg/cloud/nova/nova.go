@@ -1,0 +1,110 @@
+// Package nova asks OpenStack's Nova which servers it vouches for.
+package nova
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/pagination"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodevouch/nodevouch/internal/lazy"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+const (
+	parallelReads = 8
+	// Up to this many IDs are read one by one. More are picked from a listing.
+	maxDirectReads = 16
+)
+
+// Cloud is one project in one region.
+type Cloud struct {
+	credentials func(context.Context) (Credentials, error)
+	domains     []string
+	session     lazy.Value[session]
+}
+
+// New returns a Cloud whose servers also answer under the given domains. It logs in on first use.
+func New(credentials func(context.Context) (Credentials, error), domains []string) *Cloud {
+	return &Cloud{credentials: credentials, domains: slices.Concat([]string{"novalocal", "openstacklocal"}, domains)}
+}
+
+// String says where the servers are looked for.
+func (c *Cloud) String() string { return "Nova" }
+
+// Find answers a query. For names it lists the whole project: Nova's name
+// filter knows nothing of host names, and would hide a second server of one name.
+func (c *Cloud) Find(ctx context.Context, q instance.Query, members instance.Membership) (found []instance.Instance, err error) {
+	err = c.with(ctx, func(s *session) error {
+		if len(q.Names) == 0 && len(q.IDs) <= maxDirectReads {
+			found, err = c.read(ctx, s, q.IDs)
+		} else {
+			found, err = c.list(ctx, s)
+		}
+		if err != nil {
+			return err
+		}
+		found = instance.Select(found, q)
+
+		var reads errgroup.Group
+		reads.SetLimit(parallelReads)
+		for n := range found {
+			if i := &found[n]; i.State == instance.Running && members.Includes(i) {
+				reads.Go(func() error { return s.readLastStart(ctx, i) })
+			}
+		}
+		return reads.Wait()
+	})
+	return found, err
+}
+
+// Members lists the running members. Their Started is zero, since it costs a call each.
+func (c *Cloud) Members(ctx context.Context, members instance.Membership) (found []instance.Instance, err error) {
+	err = c.with(ctx, func(s *session) error {
+		found, err = c.list(ctx, s)
+		return err
+	})
+	found = slices.DeleteFunc(found, func(i instance.Instance) bool { return i.State != instance.Running || !members.Includes(&i) })
+	for n := range found {
+		found[n].Started = time.Time{}
+	}
+	return found, err
+}
+
+func (c *Cloud) list(ctx context.Context, s *session) (found []instance.Instance, err error) {
+	err = servers.List(s.compute, nil).EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
+		var listed []server
+		if err := servers.ExtractServersInto(page, &listed); err != nil {
+			return false, err
+		}
+		for _, server := range listed {
+			if server.Status == "UNKNOWN" && server.Name == "" {
+				return false, fmt.Errorf("the cell of server %s is down, so no name can be proved unique", server.ID)
+			}
+			found = append(found, server.convert(c.domains))
+		}
+		return true, nil
+	})
+	return found, err
+}
+
+func (c *Cloud) read(ctx context.Context, s *session, ids []string) (found []instance.Instance, err error) {
+	for _, id := range ids {
+		var server server
+		switch err := servers.Get(ctx, s.compute, url.PathEscape(id)).ExtractInto(&server); {
+		case gophercloud.ResponseCodeIs(err, http.StatusNotFound):
+		case err != nil:
+			return nil, err
+		case server.Project == s.project: // an admin can read any project's
+			found = append(found, server.convert(c.domains))
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,96 @@
+package nova
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+// server leaves out accessIPv4 and accessIPv6, which any member of the project can set to anything.
+type server struct {
+	ID        string                          `json:"id"`
+	Project   string                          `json:"tenant_id"`
+	Name      string                          `json:"name"`
+	Hostname  string                          `json:"OS-EXT-SRV-ATTR:hostname"`
+	Status    string                          `json:"status"`
+	Created   time.Time                       `json:"created"`
+	Launched  gophercloud.JSONRFC3339MilliNoZ `json:"OS-SRV-USG:launched_at"`
+	Metadata  map[string]string               `json:"metadata"`
+	Tags      []string                        `json:"tags"`
+	Addresses map[string][]address            `json:"addresses"`
+}
+
+type address struct {
+	Addr instance.Addresses `json:"addr"`
+	Type string             `json:"OS-EXT-IPS:type"`
+}
+
+func (s server) convert(domains []string) instance.Instance {
+	i := instance.Instance{
+		Cloud:      instance.OpenStack,
+		ID:         s.ID,
+		ProviderID: "openstack:///" + s.ID,
+		State:      state(s.Status),
+		Started:    later(s.Created, time.Time(s.Launched)),
+		Names:      instance.Names(s.Name, s.Hostname, sanitize(s.Name)),
+		Domains:    domains,
+		Tags:       map[string]string{},
+	}
+	for _, tag := range s.Tags {
+		key, value, _ := strings.Cut(tag, "=")
+		i.Tags[tag], i.Tags[key] = "", value
+	}
+	maps.Copy(i.Tags, s.Metadata)
+
+	// gophercloud decodes into maps, so the order of attachment is lost; by name is at least stable.
+	for _, network := range slices.Sorted(maps.Keys(s.Addresses)) {
+		for _, a := range s.Addresses[network] {
+			if a.Type == "floating" {
+				i.PublicIPs = instance.Join(i.PublicIPs, a.Addr)
+			} else {
+				i.PrivateIPs = instance.Join(i.PrivateIPs, a.Addr)
+			}
+		}
+	}
+	return i
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b.UTC()
+	}
+	return a.UTC()
+}
+
+func state(status string) instance.State {
+	switch status {
+	case "ACTIVE", "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "VERIFY_RESIZE":
+		return instance.Running
+	case "BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE":
+		return instance.Starting
+	case "DELETED", "SOFT_DELETED":
+		return instance.Terminated
+	}
+	return instance.Stopped
+}
+
+// sanitize returns the host name that Nova derives from a server's name.
+func sanitize(name string) string {
+	const maxLabel = 63
+	latin1 := slices.DeleteFunc([]rune(name), func(r rune) bool { return r > 0xff })
+	host := strings.Map(func(r rune) rune {
+		switch {
+		case r == ' ' || r == '_' || r == '.':
+			return '-'
+		case r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z':
+			return r
+		}
+		return -1
+	}, string(latin1[:min(len(latin1), maxLabel)]))
+	return strings.Trim(strings.ToLower(host), "-")
+}

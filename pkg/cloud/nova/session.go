@@ -1,0 +1,151 @@
+package nova
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/config"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/gophercloud/gophercloud/v2/openstack/utils"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+const (
+	callTimeout = time.Minute
+	// A page of 1,000 servers is about 3 MiB.
+	maxAnswerBytes = 64 << 20
+)
+
+// microversions are those that bring something of use, best first: host names
+// for readers, servers of unreachable cells, and tags. A later one could change a shape.
+var microversions = []string{"2.90", "2.69", "2.26"}
+
+type session struct {
+	compute *gophercloud.ServiceClient
+	project string
+}
+
+// with runs call, and logs in anew if Nova rejects the token. That reads the
+// credentials again too, so a rotated secret is picked up.
+func (c *Cloud) with(ctx context.Context, call func(*session) error) error {
+	for retried := false; ; retried = true {
+		s, err := c.session.Get(ctx, c.login)
+		if err != nil {
+			return err
+		}
+		err = call(s)
+		if gophercloud.ResponseCodeIs(err, http.StatusUnauthorized) {
+			c.session.Drop(s)
+			if !retried {
+				continue
+			}
+		}
+		return explain("Nova", err)
+	}
+}
+
+func (c *Cloud) login(ctx context.Context) (*session, error) {
+	credentials, err := c.credentials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	auth, endpoint, tlsConfig, err := credentials.parse()
+	if err != nil {
+		return nil, err
+	}
+	if pem := bytes.TrimSpace(credentials.CA); len(pem) > 0 {
+		tlsConfig.RootCAs = x509.NewCertPool()
+		if !tlsConfig.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fault.Setupf("--os-cacert holds no PEM certificate; give the CA of the cloud's endpoints")
+		}
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig,
+		MaxIdleConnsPerHost: parallelReads, IdleConnTimeout: 30 * time.Second}
+	provider, err := config.NewProviderClient(ctx, auth,
+		config.WithHTTPClient(http.Client{Timeout: callTimeout, Transport: bounded{transport}}))
+	if err != nil {
+		return nil, explain("Keystone", err)
+	}
+
+	s := &session{}
+	if result, ok := provider.GetAuthResult().(interface {
+		ExtractProject() (*tokens.Project, error)
+	}); ok {
+		if project, _ := result.ExtractProject(); project != nil {
+			s.project = project.ID
+		}
+	}
+	if s.project == "" {
+		return nil, fault.Setupf("the OpenStack credential is not scoped to a project; name the cluster's project, or use an application credential")
+	}
+	s.compute, err = openstack.NewComputeV2(provider, endpoint)
+	if errors.As(err, new(*gophercloud.ErrEndpointNotFound)) {
+		return nil, fault.Setupf("Keystone lists no %s compute endpoint in the region %q; check region_name and interface",
+			endpoint.Availability, endpoint.Region)
+	}
+	if err == nil {
+		err = s.negotiate(ctx)
+	}
+	return s, explain("Nova", err)
+}
+
+func (s *session) negotiate(ctx context.Context) error {
+	// The version document is at /v2.1, and an older catalog has the project after that.
+	root := *s.compute
+	var err error
+	if root.Endpoint, err = utils.BaseVersionedEndpoint(root.Endpoint); err != nil {
+		return err
+	}
+	supported, err := utils.GetSupportedMicroversions(ctx, &root)
+	if err != nil {
+		return err
+	}
+	for _, version := range microversions {
+		if ok, _ := supported.IsSupported(version); ok {
+			s.compute.Microversion = version
+			break
+		}
+	}
+	return nil
+}
+
+// explain names the service that failed. It leaves out the answer's body, which can be a proxy's whole page.
+func explain(service string, err error) error {
+	answer, answered := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
+	switch {
+	case err == nil:
+		return nil
+	case answered && answer.Actual == http.StatusUnauthorized:
+		return fault.Setupf("%s rejects the OpenStack credential; check it, and that it has not expired", service)
+	case answered && answer.Actual == http.StatusForbidden:
+		return fault.Setupf("%s forbids %s %s; give the credential the reader role on the project", service, answer.Method, answer.URL)
+	case answered:
+		return fmt.Errorf("%s answered %s %s with status %d", service, answer.Method, text.Line(answer.URL), answer.Actual)
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return fault.Setupf("%s is not trusted (%w); give its CA as cacert, OS_CACERT or --os-cacert", service, fault.Cause(err))
+	case errors.As(err, new(gophercloud.ErrMissingInput)):
+		return fault.Setupf("the OpenStack credential is incomplete (%w); check clouds.yaml or the OS_* variables", err)
+	}
+	return fmt.Errorf("%s cannot be asked: %s", service, text.Line(text.Cut(fault.Cause(err).Error(), 300)))
+}
+
+// bounded ends an answer that does not end by itself.
+type bounded struct{ http.RoundTripper }
+
+func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerBytes)
+	}
+	return response, err
+}
