@@ -1,0 +1,122 @@
+package certs
+
+import (
+	"crypto/x509"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/crypto/cryptobyte"
+	"golang.org/x/crypto/cryptobyte/asn1"
+)
+
+// attributeNames is keyed by the DER content of an OID.
+var attributeNames = map[string]string{
+	"\x55\x04\x03": "CN", "\x55\x04\x04": "SN", "\x55\x04\x05": "serialNumber", "\x55\x04\x06": "C",
+	"\x55\x04\x07": "L", "\x55\x04\x08": "ST", "\x55\x04\x09": "street", "\x55\x04\x0a": "O",
+	"\x55\x04\x0b": "OU", "\x55\x04\x0c": "title", "\x55\x04\x11": "postalCode", "\x55\x04\x2a": "GN",
+	"\x2a\x86\x48\x86\xf7\x0d\x01\x09\x01":     "emailAddress",
+	"\x09\x92\x26\x89\x93\xf2\x2c\x64\x01\x01": "UID",
+	"\x09\x92\x26\x89\x93\xf2\x2c\x64\x01\x19": "DC",
+}
+
+var nameEscaper = strings.NewReplacer(`\`, `\\`, `,`, `\,`, `+`, `\+`, `"`, `\"`, `<`, `\<`, `>`, `\>`, `;`, `\;`)
+
+func formatName(rdns cryptobyte.String) string {
+	var parts []string
+	var rdn, attribute, oid, value cryptobyte.String
+	var tag asn1.Tag
+	for size := 0; size < maxFieldBytes && rdns.ReadASN1(&rdn, asn1.SET); {
+		for size < maxFieldBytes && rdn.ReadASN1(&attribute, asn1.SEQUENCE) &&
+			attribute.ReadASN1(&oid, asn1.OBJECT_IDENTIFIER) && attribute.ReadAnyASN1(&value, &tag) {
+			part := attributeName(oid) + "=" + nameEscaper.Replace(decodeString(value, tag))
+			parts, size = append(parts, part), size+len(part)
+		}
+	}
+	slices.Reverse(parts)
+	return strings.Join(parts, ",")
+}
+
+func attributeName(der []byte) string {
+	if name, ok := attributeNames[string(der)]; ok {
+		return name
+	}
+	var oid x509.OID
+	if len(der) > maxSerialBytes || oid.UnmarshalBinary(der) != nil {
+		return "?"
+	}
+	return oid.String()
+}
+
+func decodeString(value []byte, tag asn1.Tag) string {
+	const bmpString = asn1.Tag(30)
+	value = value[:min(len(value), maxFieldBytes)]
+	switch {
+	case tag == bmpString:
+		units := make([]uint16, len(value)/2)
+		for i := range units {
+			units[i] = binary.BigEndian.Uint16(value[2*i:])
+		}
+		return string(utf16.Decode(units))
+	case utf8.Valid(value):
+		return string(value)
+	}
+	latin1 := make([]rune, len(value))
+	for i, b := range value {
+		latin1[i] = rune(b)
+	}
+	return string(latin1)
+}
+
+// Attribute is one part of a name.
+type Attribute struct{ Type, Value string }
+
+// Attributes takes a Subject or an Issuer apart, and returns the parts in the certificate's own order.
+func Attributes(name string) []Attribute {
+	var parts []Attribute
+	for name != "" {
+		var value strings.Builder
+		kind, rest, _ := strings.Cut(name, "=")
+		for ; rest != "" && rest[0] != ','; rest = rest[1:] {
+			if rest[0] == '\\' && len(rest) > 1 {
+				rest = rest[1:]
+			}
+			value.WriteByte(rest[0])
+		}
+		parts, name = append(parts, Attribute{kind, value.String()}), strings.TrimPrefix(rest, ",")
+	}
+	slices.Reverse(parts)
+	return parts
+}
+
+// CommonName returns the CN of a Subject or an Issuer, or "".
+func CommonName(name string) string {
+	for _, part := range slices.Backward(Attributes(name)) {
+		if part.Type == "CN" {
+			return part.Value
+		}
+	}
+	return ""
+}
+
+// Name returns the shortest thing by which a person knows the certificate.
+func (c *Certificate) Name() string {
+	if name := CommonName(c.Subject); name != "" {
+		return name
+	}
+	if first, _, _ := strings.Cut(c.SANs, ", "); first != "" {
+		_, name, _ := strings.Cut(first, ":")
+		return name
+	}
+	if c.Subject != "" {
+		return c.Subject
+	}
+	return "(no subject)"
+}
+
+// IssuedBy reports whether ca's name and key identifier are those of c's issuer. No signature is checked.
+func (c *Certificate) IssuedBy(ca *Certificate) bool {
+	return c.Issuer == ca.Subject && (c.IssuerKeyID == "" || ca.KeyID == "" || c.IssuerKeyID == ca.KeyID)
+}

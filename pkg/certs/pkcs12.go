@@ -1,0 +1,191 @@
+package certs
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"golang.org/x/crypto/cryptobyte"
+	"golang.org/x/crypto/cryptobyte/asn1"
+	"software.sslmate.com/src/go-pkcs12"
+)
+
+const (
+	oidCertBag = "\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x03"
+
+	// maxWork bounds the rounds of key derivation for one file, over all its parts and passwords: a few seconds.
+	// OpenSSL asks for 2,048 rounds, Java for up to 100,000, and the most wary tools for 600,000.
+	maxWork = 10_000_000
+)
+
+var (
+	errDamaged     = errors.New("damaged")
+	errPassword    = errors.New("wrong password")
+	errUnsupported = errors.New("unsupported")
+	errTooMuchWork = errors.New("too much work")
+)
+
+// pkcs12 opens the certificates' safes itself and leaves the keys sealed.
+// go-pkcs12 wants exactly one key, or Java's trust marks, so it serves only for
+// the old ciphers, which the standard library lacks.
+func (d *decoder) pkcs12(data []byte) {
+	d.Other = true
+	err := d.safes(data)
+	if errors.Is(err, errUnsupported) {
+		err = d.legacyPKCS12(data)
+	}
+	switch {
+	case err == nil:
+	case errors.Is(err, errPassword):
+		d.problem(PasswordNeeded, "it is a PKCS#12 key store that no known password opens; give its own with --password")
+	case errors.Is(err, errTooMuchWork):
+		d.problem(TooLarge, "the PKCS#12 key store asks for more than %d rounds of key derivation; export it again with fewer", maxWork)
+	case errors.Is(err, errUnsupported):
+		d.problem(Unsupported, "the PKCS#12 key store has a cipher or a layout that cannot be read; export it again with OpenSSL 3 or keytool")
+	default:
+		d.problem(Damaged, "the PKCS#12 key store is cut short or damaged")
+	}
+}
+
+// candidates adds the passwords that tools use when they are given none.
+func (d *decoder) candidates() []string { return slices.Concat(d.passwords, []string{"", "changeit"}) }
+
+func (d *decoder) spend(rounds int) error {
+	if rounds < 0 || rounds > maxWork-d.work {
+		return errTooMuchWork
+	}
+	d.work += rounds
+	return nil
+}
+
+func (d *decoder) safes(data cryptobyte.String) error {
+	if data[1] == 0x80 {
+		return errUnsupported // BER
+	}
+	var pfx, octets, safes cryptobyte.String
+	if !data.ReadASN1(&pfx, asn1.SEQUENCE) || !pfx.SkipASN1(asn1.INTEGER) {
+		return errDamaged
+	}
+	if _, content, ok := readTyped(&pfx); !ok || !content.ReadASN1(&octets, asn1.OCTET_STRING) || !octets.ReadASN1(&safes, asn1.SEQUENCE) {
+		return errDamaged
+	}
+	for !safes.Empty() {
+		kind, content, ok := readTyped(&safes)
+		var bags cryptobyte.String
+		var err error
+		switch {
+		case ok && kind == oidEncryptedData:
+			bags, err = d.decrypt(content)
+		case ok && kind != oidData:
+			err = errUnsupported
+		case !ok || !content.ReadASN1(&bags, asn1.OCTET_STRING):
+			err = errDamaged
+		}
+		if err == nil {
+			err = d.bags(bags)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readTyped reads SEQUENCE { OID, [0] content, ... }, the shape of a safe, a bag and a bag's certificate.
+func readTyped(s *cryptobyte.String) (oid string, content cryptobyte.String, ok bool) {
+	var typed, id cryptobyte.String
+	ok = s.ReadASN1(&typed, asn1.SEQUENCE) && typed.ReadASN1(&id, asn1.OBJECT_IDENTIFIER) && typed.ReadASN1(&content, explicit(0))
+	return string(id), content, ok
+}
+
+func (d *decoder) bags(safe cryptobyte.String) error {
+	var bags, der cryptobyte.String
+	if !safe.ReadASN1(&bags, asn1.SEQUENCE) {
+		return errDamaged
+	}
+	for !bags.Empty() && !d.full {
+		kind, bag, ok := readTyped(&bags)
+		if !ok {
+			return errDamaged
+		}
+		if kind != oidCertBag {
+			continue
+		}
+		if _, value, ok := readTyped(&bag); !ok || !value.ReadASN1(&der, asn1.OCTET_STRING) {
+			return errDamaged
+		}
+		d.add(der, "a certificate in the key store")
+	}
+	return nil
+}
+
+func (d *decoder) legacyPKCS12(data []byte) error {
+	rounds := statedRounds(data, 0)
+	for _, password := range d.candidates() {
+		// Each of up to three tries derives a key and an IV, in more than one block.
+		if err := d.spend(3 * 3 * rounds); err != nil {
+			return err
+		}
+		found, err := legacyCertificates(data, password)
+		if errors.Is(err, pkcs12.ErrIncorrectPassword) {
+			continue
+		}
+		if err != nil {
+			return errUnsupported
+		}
+		for _, der := range found {
+			d.add(der, "a certificate in the key store")
+		}
+		return nil
+	}
+	return errPassword
+}
+
+func legacyCertificates(data []byte, password string) (found [][]byte, err error) {
+	// The library panics on some damaged parameters, such as an IV of the wrong size.
+	defer func() {
+		if recover() != nil {
+			err = errDamaged
+		}
+	}()
+	blocks, err := pkcs12.ToPEM(data, password) //nolint:staticcheck // its fault is in the keys, and only it takes several
+	for _, block := range blocks {
+		if block.Type == "CERTIFICATE" {
+			found = append(found, block.Bytes)
+		}
+	}
+	if err == nil || errors.Is(err, pkcs12.ErrIncorrectPassword) {
+		return found, err
+	}
+	_, leaf, chain, err := pkcs12.DecodeChain(data, password)
+	if err == nil {
+		chain = slices.Insert(chain, 0, leaf)
+	} else {
+		chain, err = pkcs12.DecodeTrustStore(data, password)
+	}
+	for _, c := range chain {
+		found = append(found, c.Raw)
+	}
+	return found, err
+}
+
+// statedRounds adds up every count that follows a salt, since the library sets no limit of its own.
+func statedRounds(s cryptobyte.String, depth int) (rounds int) {
+	const maxNesting = 24
+	var element cryptobyte.String
+	var tag, previous asn1.Tag
+	for ; depth < maxNesting && s.ReadAnyASN1(&element, &tag); previous = tag {
+		switch {
+		case tag == asn1.INTEGER && previous == asn1.OCTET_STRING:
+			n := 0
+			for _, b := range bytes.TrimLeft(element, "\x00") {
+				n = min(n<<8|int(b), maxWork)
+			}
+			rounds += n
+		case tag == asn1.OCTET_STRING || tag == tag.Constructed():
+			rounds += statedRounds(element, depth+1)
+		}
+		rounds = min(rounds, maxWork)
+	}
+	return rounds
+}

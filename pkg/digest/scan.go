@@ -1,0 +1,85 @@
+package digest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+)
+
+// A CA can be in thousands of namespaces. Past this many places, only their sources are remembered.
+const maxPlaces = 20
+
+// FromReport returns the situation that a scan found.
+func FromReport(report *expiry.Report, rules expiry.Rules) Situation {
+	s := Situation{Rules: rules, Checked: func(item Item) bool {
+		return !slices.ContainsFunc(report.Problems, func(p expiry.Problem) bool { return slices.ContainsFunc(item.Places, p.Hides) })
+	}}
+	for _, f := range report.Findings {
+		if f.Status != expiry.OK {
+			s.Items = append(s.Items, FromFinding(f))
+		}
+	}
+	for _, p := range report.Problems {
+		s.Items = append(s.Items, fromProblem(p))
+	}
+	return s
+}
+
+// FromFinding returns the item for a certificate.
+func FromFinding(f expiry.Finding) Item {
+	where := f.Locations[0].String()
+	if more := len(f.Locations) - 1; more > 0 {
+		where += " and " + text.Count(more, "other place")
+	}
+	action := cmp.Or(f.Renew, "replace it with a new one from "+f.Issuer+", or remove it if nothing uses it")
+	if f.Note != "" {
+		action = f.Note + "; " + action
+	}
+	return Item{Key: "certificate/" + f.SHA256, Severity: f.Status, What: text.Cut(f.Name(), 200), Expires: f.NotAfter,
+		Where: where, Action: action, Places: places(f.Locations)}
+}
+
+func places(locations []expiry.Location) []expiry.Location {
+	if len(locations) <= maxPlaces {
+		return locations
+	}
+	var sources []expiry.Location
+	seen := map[expiry.Location]bool{}
+	for _, l := range locations {
+		if source := (expiry.Location{Host: l.Host, Source: l.Source}); !seen[source] {
+			sources, seen[source] = append(sources, source), true
+		}
+	}
+	return sources
+}
+
+// fromProblem rates a whole source that cannot be read as critical: anything could be expiring in it.
+func fromProblem(p expiry.Problem) Item {
+	item := Item{
+		Key:      fmt.Sprintf("problem/%s/%s", p.Reason, p.Location),
+		Severity: expiry.Warning,
+		What:     "cannot read " + p.Location.String(),
+		Action:   p.Message,
+		Places:   []expiry.Location{p.Location},
+	}
+	if p.Location.Name == "" {
+		item.Severity, item.What = expiry.Critical, "cannot read any "+p.Location.String()
+	}
+	switch {
+	case p.Reason == expiry.HostSilent:
+		item.What = "host " + p.Location.Name + " has stopped reporting"
+	case p.Location.Source != expiry.WholeScan:
+	case p.Location.Host != "":
+		item.What = "the scan of " + p.Location.Host + " is incomplete"
+	case p.Reason == expiry.NothingFound:
+		item.What = "the scan found no certificate"
+	case p.Reason == expiry.Partial:
+		item.What = "the scan did not finish"
+	default:
+		item.What = "the cluster cannot be scanned"
+	}
+	return item
+}

@@ -1,0 +1,52 @@
+package expiry
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/pkg/certs"
+)
+
+// patterns match whole strings. In one, * stands for any text, slashes included.
+type patterns []pattern
+
+type pattern struct {
+	text string
+	*regexp.Regexp
+}
+
+func compile(texts []string) (compiled patterns) {
+	for _, text := range texts {
+		if text != "" {
+			quoted := regexp.QuoteMeta(strings.ToValidUTF8(text, "\ufffd"))
+			compiled = append(compiled, pattern{text, regexp.MustCompile(`(?s)^` + strings.ReplaceAll(quoted, `\*`, `.*`) + `$`)})
+		}
+	}
+	return compiled
+}
+
+// match returns the first pattern that matches any of the values, or "".
+func (p patterns) match(values ...string) string {
+	for _, pattern := range p {
+		if slices.ContainsFunc(values, pattern.MatchString) {
+			return pattern.text
+		}
+	}
+	return ""
+}
+
+func (p patterns) certificate(c *certs.Certificate) string {
+	if len(p) == 0 {
+		return ""
+	}
+	return p.match(c.SHA256, c.Subject, c.Name())
+}
+
+// place takes a location as the outputs show it, with or without its source and its detail.
+func (p patterns) place(l Location) string {
+	if len(p) == 0 {
+		return ""
+	}
+	return p.match(l.String(), Location{Host: l.Host, Source: l.Source, Name: l.Name}.String(), l.Name)
+}
