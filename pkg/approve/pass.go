@@ -1,0 +1,161 @@
+package approve
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/nodevouch/nodevouch/pkg/csr"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+// pass judges the names that are due, and approves what is provable. Every
+// approval rests on what the cloud said in the same pass; nothing is cached.
+func (r *run) pass(ctx context.Context) error {
+	claims, query := r.screen(r.view.takeDue(time.Now()))
+	if len(claims) == 0 {
+		return nil
+	}
+	facts, err := r.gather(ctx, claims, query)
+	if err != nil {
+		for _, c := range claims {
+			r.view.touch(c.node)
+		}
+		return err
+	}
+	var approvals []approval
+	for _, c := range claims {
+		approvals = append(approvals, r.decide(c, facts)...)
+	}
+	return r.write(ctx, approvals)
+}
+
+// claim is the requests for one node name, as they stood when the pass began.
+type claim struct {
+	node     string
+	requests []*csr.Request
+	// joining says that one of them is a bootstrap or a rejoin.
+	joining bool
+}
+
+// screen settles the names whose requests all fail the local checks, and returns the others.
+func (r *run) screen(names []string) (claims []claim, query instance.Query) {
+	for _, name := range names {
+		if !r.inScope(name) {
+			continue
+		}
+		c := claim{node: name}
+		asked := len(query.Names)
+		for _, t := range r.view.byNode[name] {
+			c.requests = append(c.requests, t.Request)
+			if t.State != csr.Pending {
+				continue
+			}
+			if _, ok := csr.Screen(t.Request, &r.policy); ok {
+				query.Names = append(append(query.Names, name), t.DNSNames...)
+				c.joining = c.joining || !t.FromNode()
+			}
+		}
+		if len(query.Names) > asked {
+			claims = append(claims, c)
+			continue
+		}
+		// With no facts, the rule can only refuse.
+		for request, d := range csr.Decide(c.requests, &r.policy, csr.Facts{Nodes: r.knownNodes()}) {
+			r.record(r.view.requests[request.Name], d)
+		}
+	}
+	return claims, query
+}
+
+func (r *run) knownNodes() *csr.Nodes {
+	if r.view.nodes == nil {
+		return csr.NewNodes()
+	}
+	return r.view.nodes
+}
+
+// inScope reports whether a name may be that of a machine that the run is restricted to.
+func (r *run) inScope(name string) bool {
+	return !r.policy.Restricted() || r.policy.OnlyNames[name] ||
+		slices.ContainsFunc(r.launches, func(l *launch) bool { return l.Named && l.instance != nil && l.instance.AnswersTo(name) })
+}
+
+// gather asks the cloud first: it is the slow one, and the cluster's facts should be the freshest.
+func (r *run) gather(ctx context.Context, claims []claim, query instance.Query) (csr.Facts, error) {
+	found, err := r.Cloud.Find(ctx, query, r.policy.Members)
+	if err != nil {
+		return csr.Facts{}, err
+	}
+	if err := r.view.syncNodes(ctx); err != nil {
+		return csr.Facts{}, err
+	}
+	facts := csr.Facts{Instances: instance.NewSet(found), Nodes: r.view.nodes}
+
+	var rejoining []string
+	for _, c := range claims {
+		if _, exists := facts.Nodes.Named(c.node); exists && c.joining {
+			for _, owner := range facts.Instances.Owners(c.node, r.policy.Members) {
+				rejoining = append(rejoining, nodeNames(facts.Nodes.Of(owner))...)
+			}
+		}
+	}
+	err = r.view.readLeases(ctx, rejoining)
+	facts.Now = time.Now()
+	return facts, err
+}
+
+func nodeNames(nodes []csr.Node) (names []string) {
+	for _, node := range nodes {
+		names = append(names, node.Name)
+	}
+	return names
+}
+
+// decide records what is not to be approved, with a time to look again, and returns the rest.
+func (r *run) decide(c claim, facts csr.Facts) (approvals []approval) {
+	var next alarm
+	for request, d := range csr.Decide(c.requests, &r.policy, facts) {
+		t := r.view.requests[request.Name]
+		age := facts.Now.Sub(request.Created)
+		switch {
+		case t == nil || t.Request != request: // it changed during the look-up, and is due again
+		case d.Verdict == csr.Approve && !r.DryRun:
+			node, _ := facts.Nodes.Named(c.node)
+			approvals = append(approvals, approval{tracked: t, decision: d, node: node})
+		case d.Verdict == csr.Wait:
+			next.set(again(facts.Now, age, time.Second))
+			r.record(t, d)
+		default:
+			// A tag or an address may change with no event.
+			next.set(again(facts.Now, age, 16*time.Second))
+			r.record(t, d)
+		}
+	}
+	if !next.IsZero() {
+		r.view.retry[c.node] = next.Time
+	}
+	return approvals
+}
+
+// record keeps a decision, and tells of it unless it repeats the last.
+func (r *run) record(t *tracked, d csr.Decision) {
+	repeat := t.decision.Verdict == d.Verdict && t.decision.Reason == d.Reason
+	t.decision = d
+	if repeat {
+		return
+	}
+	attrs := []slog.Attr{
+		slog.String("verdict", string(d.Verdict)), slog.String("reason", string(d.Reason)),
+		slog.String("csr", d.CSR), slog.String("node", d.Node), slog.String("kind", string(d.Kind)),
+		slog.String("instance", d.Instance), slog.String("requester", t.Username), slog.String("message", d.Message),
+	}
+	if r.DryRun {
+		attrs = append(attrs, slog.Bool("dry_run", true))
+	}
+	r.Log.LogAttrs(context.Background(), slog.LevelInfo, "decision", attrs...)
+	if r.OnDecision != nil {
+		r.OnDecision(d)
+	}
+}

@@ -1,0 +1,190 @@
+// Package cluster talks to the Kubernetes API server, and hands back plain values.
+//
+// It uses client-go's REST client with a scheme of the few types that it needs.
+// Each typed client links every API group, which would double a function's size.
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	certv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/lazy"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+const callTimeout = 20 * time.Second
+
+// Client is a connection to one cluster. It connects on first use, and loads
+// its kubeconfig again when the API server rejects it.
+type Client struct {
+	load Loader
+	conn lazy.Value[connection]
+	// beta is set while the cluster serves requests as v1beta1 only.
+	beta atomic.Bool
+}
+
+// New returns a Client. It does no I/O.
+func New(load Loader) *Client { return &Client{load: load} }
+
+type connection struct {
+	config *rest.Config
+	server *url.URL
+	http   *http.Client
+	codecs runtime.NegotiatedSerializer
+}
+
+// resource is a kind of object, by its place in the API.
+type resource struct {
+	group, version, plural string
+	// json is for types that have no Go type here, and so no protobuf decoder.
+	json bool
+}
+
+var (
+	nodes        = resource{version: "v1", plural: "nodes"}
+	leases       = resource{group: coordinationv1.GroupName, version: "v1", plural: "leases"}
+	requestsV1   = resource{group: certv1.GroupName, version: "v1", plural: "certificatesigningrequests"}
+	requestsBeta = resource{group: certv1.GroupName, version: "v1beta1", plural: "certificatesigningrequests"}
+)
+
+func (r resource) groupVersion() schema.GroupVersion {
+	return schema.GroupVersion{Group: r.group, Version: r.version}
+}
+
+func newCodecs() runtime.NegotiatedSerializer {
+	scheme := runtime.NewScheme()
+	for r, object := range map[resource]runtime.Object{
+		nodes:      &corev1.Node{},
+		leases:     &coordinationv1.Lease{},
+		requestsV1: &certv1.CertificateSigningRequest{},
+		// v1 kept the fields and field numbers of v1beta1, so one type reads and writes both.
+		requestsBeta: &certv1.CertificateSigningRequest{},
+	} {
+		scheme.AddKnownTypes(r.groupVersion(), object)
+		metav1.AddToGroupVersion(scheme, r.groupVersion())
+	}
+	return serializer.NewCodecFactory(scheme).WithoutConversion()
+}
+
+func (c *Client) connect(ctx context.Context) (*connection, error) {
+	return c.conn.Get(ctx, func(ctx context.Context) (*connection, error) {
+		config, err := c.load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		config.UserAgent = "nodevouch"
+		// Compressing costs the API server more than it saves on the networks that reach it.
+		config.DisableCompression = true
+		conn := &connection{config: config, codecs: newCodecs()}
+		if conn.server, _, err = rest.DefaultServerUrlFor(config); err == nil {
+			conn.http, err = rest.HTTPClientFor(config)
+		}
+		if err != nil {
+			return nil, fault.Setupf("the kubeconfig cannot be used (%w); mint a new one", err)
+		}
+		return conn, nil
+	})
+}
+
+// request starts a call. It has no rate limiter: the callers bound their
+// concurrency, and the server's 429s are obeyed.
+func (conn *connection) request(method string, r resource) *rest.Request {
+	gv := r.groupVersion()
+	prefix := "/apis/" + gv.String()
+	if r.group == "" {
+		prefix = "/api/" + gv.String()
+	}
+	content := rest.ClientContentConfig{
+		GroupVersion: gv,
+		Negotiator:   runtime.NewClientNegotiator(conn.codecs, gv),
+		ContentType:  runtime.ContentTypeJSON,
+	}
+	if !r.json {
+		content.ContentType = runtime.ContentTypeProtobuf
+		content.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	}
+	return rest.NewRequestWithClient(conn.server, prefix, content, conn.http).
+		WarningHandlerWithContext(rest.NoWarnings{}).Verb(method).Resource(r.plural)
+}
+
+// do runs call, and runs it once more with a fresh kubeconfig if the old one was rejected.
+// what completes "cannot ...".
+func (c *Client) do(ctx context.Context, what string, call func(*connection) error) error {
+	for retried := false; ; retried = true {
+		conn, err := c.connect(ctx)
+		if err != nil {
+			return err
+		}
+		if err = call(conn); err == nil {
+			return nil
+		}
+		if apierrors.IsUnauthorized(err) || untrusted(err) {
+			c.conn.Drop(conn)
+			if !retried {
+				continue
+			}
+		}
+		return explain(what, conn.server.Host, err)
+	}
+}
+
+// doOnce is do for a call that should be quick.
+func (c *Client) doOnce(ctx context.Context, what string, call func(context.Context, *connection) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return c.do(ctx, what, func(conn *connection) error { return call(ctx, conn) })
+}
+
+func untrusted(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
+
+// said carries an API error under words of our own.
+type said struct {
+	words string
+	error
+}
+
+func (s said) Error() string { return s.words }
+func (s said) Unwrap() error { return s.error }
+
+func explain(what, host string, err error) error {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return context.Canceled
+	case apierrors.IsUnauthorized(err):
+		return fault.Setupf("the API server at %s %w; it has expired or was revoked, so mint a new one with infra/rbac/kubeconfig.sh",
+			host, said{"rejects the credential", err})
+	case apierrors.IsForbidden(err):
+		return fault.Setupf("cannot %s: %w; apply the manifests in infra/rbac", what, said{text.Line(err.Error()), err})
+	case untrusted(err):
+		return fault.Setupf("the API server at %s is not trusted (%w); mend the kubeconfig's CA or server name", host, fault.Cause(err))
+	case errors.As(err, new(*url.Error)), errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the API server at %s cannot be reached (%w); check the kubeconfig's server and the route to it", host, fault.Cause(err))
+	}
+	return fmt.Errorf("cannot %s: %w", what, said{text.Line(err.Error()), err})
+}
+
+// Server returns the API server's URL.
+func (c *Client) Server(ctx context.Context) (*url.URL, error) {
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.server, nil
+}

@@ -1,0 +1,52 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+var infrastructures = resource{group: "config.openshift.io", version: "v1", plural: "infrastructures", json: true}
+
+// get reads one object into a pointer. A missing object, or a missing API, is no error.
+func (c *Client) get(ctx context.Context, r resource, namespace, name string, into any) (found bool, err error) {
+	err = c.doOnce(ctx, "get "+r.plural+" "+text.Quote(name), func(ctx context.Context, conn *connection) error {
+		result := conn.request(http.MethodGet, r).NamespaceIfScoped(namespace, namespace != "").Name(name).Do(ctx)
+		if object, ok := into.(runtime.Object); ok {
+			return result.Into(object)
+		}
+		return decodeJSON(result, into)
+	})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func decodeJSON(result rest.Result, into any) error {
+	body, err := result.Raw()
+	if err != nil {
+		return result.Error() // with the server's own words
+	}
+	return json.Unmarshal(body, into)
+}
+
+// InfrastructureName returns the ID with which OpenShift 4 tags its instances, or "" on other clusters.
+func (c *Client) InfrastructureName(ctx context.Context) (string, error) {
+	var infrastructure struct {
+		Status struct {
+			InfrastructureName string `json:"infrastructureName"`
+		} `json:"status"`
+	}
+	_, err := c.get(ctx, infrastructures, "", "cluster", &infrastructure)
+	if c.lacks(ctx, infrastructures, err) {
+		return "", nil
+	}
+	return infrastructure.Status.InfrastructureName, err
+}

@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodevouch/nodevouch/pkg/csr"
+)
+
+// Past this many Leases, one listing is quicker than reading each.
+const maxLeaseReads = 10
+
+// Nodes lists the Nodes, with the version from which to watch them. Their Leases are not read.
+func (c *Client) Nodes(ctx context.Context) ([]csr.Node, string, error) {
+	return collect(ctx, c, nodes, "", func(object *corev1.Node) (csr.Node, bool) { return *toNode(object), true })
+}
+
+// Node reads one Node. It returns nil if there is none.
+func (c *Client) Node(ctx context.Context, name string) (*csr.Node, error) {
+	var object corev1.Node
+	if found, err := c.get(ctx, nodes, "", name, &object); !found {
+		return nil, err
+	}
+	return toNode(&object), nil
+}
+
+// WatchNodes reports changes until ctx ends or the watch fails. node is nil if it was deleted.
+func (c *Client) WatchNodes(ctx context.Context, version string, changed func(name string, node *csr.Node)) error {
+	return follow(ctx, c, nodes, version, func(object *corev1.Node, deleted bool) {
+		if deleted {
+			changed(object.Name, nil)
+		} else {
+			changed(object.Name, toNode(object))
+		}
+	})
+}
+
+// Leases returns when the named Nodes last renewed their Leases. Clusters before 1.14 have none.
+func (c *Client) Leases(ctx context.Context, names []string) (map[string]time.Time, error) {
+	renewed := map[string]time.Time{}
+	note := func(lease *coordinationv1.Lease) {
+		if lease.Spec.RenewTime != nil {
+			renewed[lease.Name] = lease.Spec.RenewTime.Time
+		}
+	}
+	if len(names) > maxLeaseReads {
+		_, err := list(ctx, c, leases, corev1.NamespaceNodeLease, func() {}, note)
+		if c.lacks(ctx, leases, err) {
+			err = nil
+		}
+		return renewed, err
+	}
+	for _, name := range names {
+		var lease coordinationv1.Lease
+		if _, err := c.get(ctx, leases, corev1.NamespaceNodeLease, name, &lease); err != nil && !c.lacks(ctx, leases, err) {
+			return nil, err
+		}
+		note(&lease)
+	}
+	return renewed, nil
+}
+
+func toNode(object *corev1.Node) *csr.Node {
+	node := &csr.Node{Name: object.Name, ProviderID: object.Spec.ProviderID, Joined: object.CreationTimestamp.Time}
+	for _, condition := range object.Status.Conditions {
+		if condition.Type != corev1.NodeReady {
+			continue
+		}
+		node.Heard = condition.LastHeartbeatTime.Time
+		// Unknown is the controller's word for a silent node, not the kubelet's.
+		if condition.Status != corev1.ConditionUnknown && condition.LastTransitionTime.After(node.Joined) {
+			node.Joined = condition.LastTransitionTime.Time
+		}
+	}
+	return node
+}

@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	certv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/csr"
+)
+
+func (c *Client) requests() resource {
+	if c.beta.Load() {
+		return requestsBeta
+	}
+	return requestsV1
+}
+
+// Requests lists the kubelets' requests, with the version from which to watch them.
+func (c *Client) Requests(ctx context.Context) ([]*csr.Request, string, error) {
+	r := c.requests()
+	found, version, err := collect(ctx, c, r, "", toRequest)
+	if apierrors.IsNotFound(err) {
+		// Clusters before 1.19 have only v1beta1, and an upgrade takes it away again.
+		c.beta.Store(r == requestsV1)
+		return collect(ctx, c, c.requests(), "", toRequest)
+	}
+	return found, version, err
+}
+
+// Request reads one request. It returns nil if that is gone, or no kubelet's.
+func (c *Client) Request(ctx context.Context, name string) (*csr.Request, error) {
+	var object certv1.CertificateSigningRequest
+	if found, err := c.get(ctx, c.requests(), "", name, &object); !found {
+		return nil, err
+	}
+	request, _ := toRequest(&object)
+	return request, nil
+}
+
+// WatchRequests reports changes until ctx ends or the watch fails. request is nil if the name is no longer a kubelet's request.
+func (c *Client) WatchRequests(ctx context.Context, version string, changed func(name string, request *csr.Request)) error {
+	return follow(ctx, c, c.requests(), version, func(object *certv1.CertificateSigningRequest, deleted bool) {
+		var request *csr.Request
+		if !deleted {
+			request, _ = toRequest(object)
+		}
+		changed(object.Name, request)
+	})
+}
+
+// Approve is the only write to a cluster. It sends back the object that was
+// judged, with its UID and resource version, so the server refuses it if the
+// request has since changed or been replaced. Then landed is false.
+func (c *Client) Approve(ctx context.Context, request *csr.Request, message string) (landed bool, err error) {
+	var object certv1.CertificateSigningRequest
+	if err := object.Unmarshal(request.Encoded); err != nil || object.UID == "" || object.ResourceVersion == "" {
+		return false, fmt.Errorf("request %s was not read as pending", text.Quote(request.Name))
+	}
+	object.Status.Conditions = append(object.Status.Conditions, certv1.CertificateSigningRequestCondition{
+		Type:           certv1.CertificateApproved,
+		Status:         corev1.ConditionTrue,
+		Reason:         "NodevouchApproved",
+		Message:        message,
+		LastUpdateTime: metav1.Now(),
+	})
+	err = c.doOnce(ctx, "approve "+text.Quote(request.Name), func(ctx context.Context, conn *connection) error {
+		return conn.request(http.MethodPut, c.requests()).Name(object.Name).SubResource("approval").Body(&object).Do(ctx).Error()
+	})
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func toRequest(object *certv1.CertificateSigningRequest) (*csr.Request, bool) {
+	o := csr.Object{
+		Name:     object.Name,
+		UID:      string(object.UID),
+		Version:  object.ResourceVersion,
+		Created:  object.CreationTimestamp.Time,
+		Signer:   object.Spec.SignerName,
+		Username: object.Spec.Username,
+		Groups:   object.Spec.Groups,
+		State:    stateOf(object.Status),
+	}
+	for _, usage := range object.Spec.Usages {
+		o.Usages = append(o.Usages, string(usage))
+	}
+	for _, condition := range object.Status.Conditions {
+		if condition.LastUpdateTime.After(o.Decided) {
+			o.Decided = condition.LastUpdateTime.Time
+		}
+	}
+	request := csr.Parse(o, object.Spec.Request)
+	if request != nil && request.State == csr.Pending {
+		object.ManagedFields = nil            // the server keeps its own when none are sent
+		request.Encoded, _ = object.Marshal() // a failure leaves it empty, which Approve refuses
+	}
+	return request, request != nil
+}
+
+func stateOf(status certv1.CertificateSigningRequestStatus) csr.State {
+	state := csr.Pending
+	for _, condition := range status.Conditions {
+		switch condition.Type {
+		case certv1.CertificateDenied:
+			return csr.Denied
+		case certv1.CertificateFailed:
+			return csr.Failed
+		case certv1.CertificateApproved:
+			state = csr.Approved
+		}
+	}
+	if len(status.Certificate) > 0 {
+		return csr.Issued
+	}
+	return state
+}

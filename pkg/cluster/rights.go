@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"path"
+	"strings"
+)
+
+var (
+	accessReviews = resource{group: "authorization.k8s.io", version: "v1", plural: "selfsubjectaccessreviews", json: true}
+	roleBindings  = resource{group: "rbac.authorization.k8s.io", version: "v1", plural: "clusterrolebindings", json: true}
+)
+
+// Right is something that a credential may be allowed.
+type Right struct {
+	Verb        string `json:"verb"`
+	Group       string `json:"group"`
+	Resource    string `json:"resource"`
+	Subresource string `json:"subresource,omitempty"`
+	Namespace   string `json:"namespace,omitempty"`
+	Name        string `json:"name,omitempty"`
+}
+
+func (r Right) String() string {
+	words := strings.TrimSpace(r.Verb + " " + path.Join(r.Resource, r.Subresource) + " " + r.Name)
+	if r.Namespace != "" {
+		words += " in " + r.Namespace
+	}
+	return words
+}
+
+// Can asks whether the client has a right. The review is answered and not stored.
+func (c *Client) Can(ctx context.Context, right Right) (bool, error) {
+	var review struct {
+		Spec struct {
+			ResourceAttributes Right `json:"resourceAttributes"`
+		} `json:"spec"`
+		Status struct {
+			Allowed bool `json:"allowed"`
+		} `json:"status"`
+	}
+	review.Spec.ResourceAttributes = right
+	question, err := json.Marshal(review)
+	if err != nil {
+		return false, err
+	}
+	err = c.doOnce(ctx, "review its own rights", func(ctx context.Context, conn *connection) error {
+		return decodeJSON(conn.request(http.MethodPost, accessReviews).SetHeader("Content-Type", "application/json").Body(question).Do(ctx), &review)
+	})
+	return review.Status.Allowed, err
+}
+
+// Binds reports whether a ClusterRoleBinding exists and has subjects.
+func (c *Client) Binds(ctx context.Context, name string) (bool, error) {
+	var binding struct{ Subjects []struct{ Name string } }
+	_, err := c.get(ctx, roleBindings, "", name, &binding)
+	return len(binding.Subjects) > 0, err
+}

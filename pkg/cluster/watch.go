@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	// The server is asked to end each watch this soon, so that one that has hung stands out.
+	watchLife  = time.Minute
+	watchGrace = 10 * time.Second
+)
+
+// follow reports each change after version, until ctx ends. It resumes a watch
+// that the server ends. On any error it returns, unlike client-go's RetryWatcher:
+// the caller has to know that its view is no longer current.
+func follow[T metav1.Object](ctx context.Context, c *Client, r resource, version string, each func(object T, deleted bool)) error {
+	for {
+		began := time.Now()
+		before := version
+		err := c.do(ctx, "watch "+r.plural, func(conn *connection) error { return watchOnce(ctx, conn, r, &version, each) })
+		if err != nil {
+			return err
+		}
+		// client-go reports a refused or dropped connection as a watch that ends at once.
+		if version == before && time.Since(began) < time.Second {
+			return fmt.Errorf("the watch of %s was dropped", r.plural)
+		}
+	}
+}
+
+func watchOnce[T metav1.Object](ctx context.Context, conn *connection, r resource, version *string, each func(T, bool)) error {
+	ctx, cancel := context.WithTimeout(ctx, watchLife+watchGrace)
+	defer cancel()
+	w, err := conn.request(http.MethodGet, r).
+		Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", *version).
+		Param("timeoutSeconds", strconv.Itoa(int(watchLife.Seconds()))).
+		MaxRetries(0).Watch(ctx)
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	for change := range w.ResultChan() {
+		object, ok := change.Object.(T)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case change.Type == watch.Error:
+			return apierrors.FromObject(change.Object)
+		case !ok:
+			return errors.New("the watch sent an object of another kind")
+		case change.Type != watch.Bookmark:
+			each(object, change.Type == watch.Deleted)
+		}
+		*version = object.GetResourceVersion()
+	}
+	return ctx.Err()
+}
