@@ -1,0 +1,113 @@
+package notify
+
+import (
+	"context"
+	"crypto/tls"
+	_ "embed" // for the mail's template
+	"errors"
+	"fmt"
+	"html/template"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/wneessen/go-mail"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+// Secret fetches a setting when it is needed, so that a run with nothing to say reads no secret.
+type Secret func(context.Context) (string, error)
+
+// Mail is the channel of an SMTP server.
+type Mail struct {
+	URL  Secret
+	From string
+	To   []string
+}
+
+//go:embed mail.html
+var mailHTML string
+
+var mailTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("mail").Parse(mailHTML)) })
+
+// Name implements Channel.
+func (Mail) Name() string { return "mail" }
+
+// Send implements Channel.
+func (c Mail) Send(ctx context.Context, m *Message) error {
+	address, err := c.URL(ctx)
+	if err != nil {
+		return err
+	}
+	client, err := mailClient(address)
+	if err != nil {
+		return err
+	}
+	content := m.content(maxOpen, maxResolved)
+	var html strings.Builder
+	msg := mail.NewMsg()
+	if err := errors.Join(msg.From(c.From), msg.To(c.To...), mailTemplate().Execute(&html, content)); err != nil {
+		return err
+	}
+	msg.Subject(content.Subject)
+	msg.SetUserAgent("nodevouch")
+	msg.SetGenHeader("Auto-Submitted", "auto-generated") // so that no holiday notice answers
+	msg.SetBodyString(mail.TypeTextPlain, content.text())
+	msg.AddAlternativeString(mail.TypeTextHTML, html.String())
+
+	// go-mail heeds the context only while it dials.
+	sent := make(chan error, 1)
+	go func() { sent <- client.DialAndSendWithContext(ctx, msg) }()
+	select {
+	case err = <-sent:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %s", client.ServerAddr(), text.Line(text.Cut(fault.Cause(err).Error(), 300)))
+	}
+	return nil
+}
+
+// CheckSMTPURL reports what is wrong with the form of a URL, without quoting it.
+func CheckSMTPURL(address string) error {
+	_, err := mailClient(address)
+	return err
+}
+
+func mailClient(address string) (*mail.Client, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || u.Scheme != "smtp" && u.Scheme != "smtps" || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
+		return nil, fault.Setupf("--smtp-url is not smtp://USER:PASSWORD@HOST:PORT or smtps://...; percent-encode any / ? # %% or @ in the password")
+	}
+	port, auth := 587, mail.SMTPAuthAutoDiscover
+	options := []mail.Option{mail.WithTimeout(sendTimeout), mail.WithTLSPolicy(mail.TLSMandatory)}
+	switch {
+	case u.Scheme == "smtps":
+		port, options = 465, append(options, mail.WithSSL())
+	case loopback(u.Hostname()):
+		// Nothing is on a wire, and a local relay's certificate is seldom for localhost.
+		auth, options = mail.SMTPAuthPlainNoEnc, append(options, mail.WithTLSPolicy(mail.TLSOpportunistic),
+			mail.WithTLSConfig(&tls.Config{InsecureSkipVerify: true})) //nolint:gosec // see above
+	}
+	if u.Port() != "" {
+		port, _ = strconv.Atoi(u.Port()) // url.Parse has checked the digits, and WithPort checks the range
+	}
+	if password, _ := u.User.Password(); u.User != nil {
+		options = append(options, mail.WithSMTPAuth(auth), mail.WithUsername(u.User.Username()), mail.WithPassword(password))
+	}
+	client, err := mail.NewClient(u.Hostname(), append(options, mail.WithPort(port))...)
+	if err != nil {
+		return nil, fault.Setupf("--smtp-url: %w", err)
+	}
+	return client, nil
+}
+
+func loopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && addr.IsLoopback()
+}

@@ -1,0 +1,44 @@
+package notify
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sns/types"
+
+	"github.com/nodevouch/nodevouch/internal/awserr"
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+type topic struct {
+	arn     string
+	publish func(context.Context, *sns.PublishInput, ...func(*sns.Options)) (*sns.PublishOutput, error)
+}
+
+// SNS returns the channel of a topic, in whatever region that is.
+func SNS(cfg aws.Config, topicARN string) (Channel, error) {
+	parsed, err := arn.Parse(topicARN)
+	if err != nil || parsed.Service != "sns" || parsed.Region == "" {
+		return nil, fault.Setupf("--topic-arn %s is no topic's ARN; expected arn:aws:sns:REGION:ACCOUNT:NAME", text.Quote(topicARN))
+	}
+	cfg.Region = parsed.Region
+	return topic{topicARN, sns.NewFromConfig(cfg).Publish}, nil
+}
+
+func (topic) Name() string { return "sns" }
+
+func (t topic) Send(ctx context.Context, m *Message) error {
+	attributes := map[string]types.MessageAttributeValue{}
+	for name, value := range map[string]string{"severity": string(m.Severity()), "cluster": line(m.Cluster), "job": m.Job} {
+		if value != "" { // SNS refuses an empty one
+			attributes[name] = types.MessageAttributeValue{DataType: aws.String("String"), StringValue: &value}
+		}
+	}
+	_, err := t.publish(ctx, &sns.PublishInput{
+		TopicArn: &t.arn, Subject: aws.String(m.Subject()), Message: aws.String(m.Text()), MessageAttributes: attributes,
+	})
+	return awserr.Explain("sns:Publish to "+t.arn, err)
+}

@@ -1,0 +1,53 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Outcome is how a check went.
+type Outcome string
+
+// The outcomes.
+const (
+	Pass Outcome = "ok"
+	Warn Outcome = "warn"
+	Fail Outcome = "fail"
+)
+
+// Check is one thing that doctor looked at. Unless it passed, its message ends with the remedy.
+type Check struct {
+	Name    string  `json:"name"`
+	Outcome Outcome `json:"status"`
+	Message string  `json:"message"`
+}
+
+// Checkup is doctor's result.
+type Checkup struct {
+	Version int     `json:"version"`
+	Checks  []Check `json:"checks"`
+	// Blocked says that the cluster, the cloud or a channel could not be asked.
+	Blocked bool `json:"-"`
+}
+
+// NewCheckup returns an empty result.
+func NewCheckup() *Checkup { return &Checkup{Version: version, Checks: []Check{}} }
+
+// Add records a check.
+func (c *Checkup) Add(name string, outcome Outcome, format string, args ...any) {
+	c.Checks = append(c.Checks, Check{name, outcome, fmt.Sprintf(format, args...)})
+}
+
+// Failed reports whether any check failed. A warning is no failure.
+func (c *Checkup) Failed() bool {
+	return slices.ContainsFunc(c.Checks, func(check Check) bool { return check.Outcome == Fail })
+}
+
+// Table writes one check on each line.
+func (c *Checkup) Table(t Terminal) error {
+	var tb table
+	for _, check := range c.Checks {
+		tb.add(map[Outcome]colour{Pass: green, Warn: yellow, Fail: red}[check.Outcome], []string{string(check.Outcome), check.Name, check.Message})
+	}
+	return tb.write(t)
+}

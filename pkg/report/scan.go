@@ -1,0 +1,122 @@
+package report
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+)
+
+// Summary counts a scan's findings.
+type Summary struct {
+	Total    int `json:"total"`
+	OK       int `json:"ok"`
+	Warning  int `json:"warning"`
+	Critical int `json:"critical"`
+	Expired  int `json:"expired"`
+	Problems int `json:"problems"`
+}
+
+// Summarize counts.
+func Summarize(r *expiry.Report) Summary {
+	return Summary{len(r.Findings), r.Count(expiry.OK), r.Count(expiry.Warning), r.Count(expiry.Critical), r.Count(expiry.Expired), len(r.Problems)}
+}
+
+func (s Summary) String() string {
+	return fmt.Sprintf("%s: %d expired, %d critical, %d warning, %d ok. %s.",
+		text.Count(s.Total, "certificate"), s.Expired, s.Critical, s.Warning, s.OK, text.Count(s.Problems, "problem"))
+}
+
+type certificate struct {
+	SHA256    string            `json:"sha256"`
+	Subject   string            `json:"subject"`
+	Issuer    string            `json:"issuer"`
+	Serial    string            `json:"serial"`
+	NotBefore time.Time         `json:"not_before"`
+	NotAfter  time.Time         `json:"not_after"`
+	DaysLeft  int               `json:"days_left"`
+	Status    expiry.Status     `json:"status"`
+	Note      string            `json:"note"`
+	Renew     string            `json:"renew"`
+	Locations []expiry.Location `json:"locations"`
+}
+
+// ScanJSON writes every certificate, one on each line, so that a large report is never whole in memory.
+func ScanJSON(w io.Writer, r *expiry.Report) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	summary, err := json.Marshal(Summarize(r))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "{\n  \"version\": %d,\n  \"scanned_at\": %q,\n  \"summary\": %s,\n", version, text.Time(r.ScannedAt), summary)
+	if err := writeList(out, "certificates", r.Findings, ",", func(f expiry.Finding) certificate {
+		return certificate{f.SHA256, f.Subject, f.Issuer, f.Serial, f.NotBefore, f.NotAfter, f.DaysLeft, f.Status, f.Note, f.Renew, f.Locations}
+	}); err != nil {
+		return err
+	}
+	if err := writeList(out, "problems", r.Problems, "\n}", func(p expiry.Problem) expiry.Problem { return p }); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func writeList[T, V any](out *bufio.Writer, key string, items []T, after string, shape func(T) V) error {
+	fmt.Fprintf(out, "  %q: [", key)
+	separator, end := "\n    ", "]"
+	for _, item := range items {
+		data, err := json.Marshal(shape(item))
+		if err != nil {
+			return err
+		}
+		_, _ = out.WriteString(separator) // Flush reports any error
+		_, _ = out.Write(text.SafeJSON(data))
+		separator, end = ",\n    ", "\n  ]"
+	}
+	_, err := out.WriteString(end + after + "\n")
+	return err
+}
+
+var statusColour = map[expiry.Status]colour{expiry.OK: green, expiry.Warning: yellow, expiry.Critical: red, expiry.Expired: red}
+
+// ScanTable writes what needs attention, worst first, and with all the rest too.
+func ScanTable(t Terminal, r *expiry.Report, all bool) error {
+	const placesShown = 3
+	tb := table{header: []string{"STATUS", "EXPIRES", "DAYS", "NAME", "WHERE"}}
+	quiet := 0
+	for _, f := range r.Findings {
+		if f.Status == expiry.OK && !all {
+			if f.Note != "" {
+				quiet++
+			}
+			continue
+		}
+		var notes []string
+		for _, l := range f.Locations[1:min(len(f.Locations), placesShown)] {
+			notes = append(notes, "also in "+l.String())
+		}
+		if more := len(f.Locations) - placesShown; more > 0 {
+			notes = append(notes, "and in "+text.Count(more, "more place"))
+		}
+		if f.Note != "" {
+			notes = append(notes, "note: "+f.Note)
+		}
+		if f.Renew != "" {
+			notes = append(notes, "renew: "+f.Renew)
+		}
+		tb.add(statusColour[f.Status], []string{strings.ToUpper(string(f.Status)), f.NotAfter.Format(time.DateOnly),
+			fmt.Sprint(f.DaysLeft), text.Cut(f.Name(), 100), f.Locations[0].String()}, notes...)
+	}
+	for _, p := range r.Problems {
+		tb.add(red, []string{"PROBLEM", "", "", string(p.Reason), p.Location.String()}, p.Message)
+	}
+	closing := []string{Summarize(r).String()}
+	if quiet > 0 {
+		closing = append(closing, fmt.Sprintf("%d near or past expiry need no action; --all says why.", quiet))
+	}
+	return tb.write(t, closing...)
+}

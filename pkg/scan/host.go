@@ -1,0 +1,183 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+)
+
+// hostPlaces are read if they exist. Only the last part of one may have a *.
+var hostPlaces = []string{
+	// kubeadm, and kubespray's name for its folder
+	"/etc/kubernetes/pki", "/etc/kubernetes/ssl", "/etc/kubernetes/*.conf",
+	// OpenShift 4
+	"/etc/kubernetes/static-pod-resources", "/etc/kubernetes/kubeconfig", "/etc/kubernetes/*.crt",
+	// any kubelet
+	"/var/lib/kubelet/pki", "/var/lib/kubelet/kubeconfig",
+	// k3s and RKE2
+	"/var/lib/rancher/k3s/server/tls", "/var/lib/rancher/k3s/agent/*.crt", "/etc/rancher/k3s/k3s.yaml",
+	"/var/lib/rancher/rke2/server/tls", "/var/lib/rancher/rke2/agent/*.crt", "/etc/rancher/rke2/rke2.yaml",
+}
+
+// anchors hold the CAs that an administrator added to the system's trust bundle, where they are not reported.
+var anchors = []string{"/etc/pki/ca-trust/source/anchors", "/usr/local/share/ca-certificates"}
+
+// HostName returns the name that the disk mounted at root gives its host, or "".
+func HostName(root string) string {
+	root, _ = filepath.Abs(root)
+	data, _ := disk(root).read("/etc/hostname")
+	name, _, _ := strings.Cut(string(text.Decode(data)), "\n")
+	return strings.TrimSpace(name)
+}
+
+func (f *files) originDir() string { return cmp.Or(f.OriginDir, "/etc/origin") }
+
+func (f *files) visitHost(ctx context.Context) {
+	origin := f.originDir()
+	known := false
+	for _, pattern := range slices.Concat(hostPlaces, []string{origin + "/master/*.kubeconfig", origin + "/node/certificates"}) {
+		for _, path := range f.match(pattern) {
+			known = true
+			f.visit(ctx, path, false)
+		}
+	}
+	for _, config := range []struct {
+		pattern string
+		read    func(ctx context.Context, path string, data []byte) error
+	}{
+		{origin + "/master/master-config.yaml", f.readOriginConfig},
+		{origin + "/node/node-config.yaml", f.readOriginConfig},
+		{origin + "/node/bootstrap-node-config.yaml", f.readOriginConfig},
+		{"/etc/etcd/etcd.conf", f.readEtcdConf},
+		{"/etc/kubernetes/manifests/*.yaml", f.readPaths},
+		{"/var/lib/kubelet/config.yaml", f.readPaths},
+	} {
+		for _, path := range f.match(config.pattern) {
+			known = true
+			if data, err := f.disk.read(path); err != nil {
+				f.failed(atPath(path), err)
+			} else if err := config.read(ctx, path, text.Decode(data)); err != nil {
+				f.problem(atPath(path), yamlReason(err), "it is %v, so certificates that it names may have been missed", err)
+			}
+		}
+	}
+	if !known {
+		f.problem(expiry.Location{Source: expiry.File, Detail: "--host"}, expiry.NothingFound,
+			"this host has no files of OpenShift, kubeadm, k3s, RKE2 or a kubelet; check --root, or name the paths")
+		return
+	}
+	for _, dir := range anchors {
+		for _, path := range f.match(dir) {
+			f.visit(ctx, path, false)
+		}
+	}
+}
+
+// match lists the folder rather than ask for the name, so that a dangling link is found, and then reported.
+func (f *files) match(pattern string) (paths []string) {
+	dir, base := filepath.Split(filepath.Clean(pattern))
+	names, err := f.disk.names(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		f.failed(atPath(filepath.Clean(dir)), err)
+	}
+	for _, name := range names {
+		if ok, _ := filepath.Match(base, name); ok {
+			paths = append(paths, dir+name)
+		}
+	}
+	return paths
+}
+
+// originConfig is OpenShift 3's master-config.yaml or node-config.yaml.
+type originConfig struct {
+	ServingInfo struct {
+		tlsFiles          `yaml:",inline"`
+		NamedCertificates []tlsFiles `yaml:"namedCertificates"`
+	} `yaml:"servingInfo"`
+	ControllerConfig struct {
+		ServiceServingCert struct{ Signer tlsFiles } `yaml:"serviceServingCert"`
+	} `yaml:"controllerConfig"`
+	EtcdClientInfo         tlsFiles `yaml:"etcdClientInfo"`
+	KubeletClientInfo      tlsFiles `yaml:"kubeletClientInfo"`
+	KubernetesMasterConfig proxied  `yaml:"kubernetesMasterConfig"`
+	AggregatorConfig       proxied  `yaml:"aggregatorConfig"`
+	AuthConfig             struct {
+		RequestHeader tlsFiles `yaml:"requestHeader"`
+	} `yaml:"authConfig"`
+	OAuthConfig          tlsFiles `yaml:"oauthConfig"`
+	ServiceAccountConfig tlsFiles `yaml:"serviceAccountConfig"`
+	MasterKubeConfig     string   `yaml:"masterKubeConfig"`
+}
+
+type tlsFiles struct {
+	CertFile string `yaml:"certFile"`
+	CA       string `yaml:"ca"`
+	ClientCA string `yaml:"clientCA"`
+	MasterCA string `yaml:"masterCA"`
+}
+
+type proxied struct {
+	ProxyClientInfo tlsFiles `yaml:"proxyClientInfo"`
+}
+
+func (f *files) readOriginConfig(ctx context.Context, path string, data []byte) error {
+	return eachDocument(data, func(c *originConfig) {
+		add := func(section string, t tlsFiles) {
+			for key, named := range map[string]string{"certFile": t.CertFile, "ca": t.CA, "clientCA": t.ClientCA, "masterCA": t.MasterCA} {
+				if named != "" {
+					f.follow(path, []reference{{detail: section + "." + key, path: named}})
+				}
+			}
+		}
+		add("servingInfo", c.ServingInfo.tlsFiles)
+		for _, named := range c.ServingInfo.NamedCertificates {
+			add("servingInfo.namedCertificates", named)
+		}
+		add("controllerConfig.serviceServingCert.signer", c.ControllerConfig.ServiceServingCert.Signer)
+		add("etcdClientInfo", c.EtcdClientInfo)
+		add("kubeletClientInfo", c.KubeletClientInfo)
+		add("kubernetesMasterConfig.proxyClientInfo", c.KubernetesMasterConfig.ProxyClientInfo)
+		add("aggregatorConfig.proxyClientInfo", c.AggregatorConfig.ProxyClientInfo)
+		add("authConfig.requestHeader", c.AuthConfig.RequestHeader)
+		add("oauthConfig", c.OAuthConfig)
+		add("serviceAccountConfig", c.ServiceAccountConfig)
+		if c.MasterKubeConfig != "" {
+			f.visit(ctx, beside(path, c.MasterKubeConfig), true)
+		}
+	})
+}
+
+var etcdSetting = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?(ETCD_(?:PEER_)?(?:CERT|TRUSTED_CA|CA)_FILE)[ \t]*=[ \t]*("[^"\n]*"|'[^'\n]*'|[^\s#]*)`)
+
+func (f *files) readEtcdConf(_ context.Context, path string, data []byte) error {
+	last := map[string]string{}
+	for _, m := range etcdSetting.FindAllStringSubmatch(strings.ReplaceAll(string(data), "\r", "\n"), -1) {
+		last[m[1]] = strings.Trim(m[2], `"'`)
+	}
+	for key, named := range last {
+		if named != "" {
+			f.follow(path, []reference{{detail: key, path: named}})
+		}
+	}
+	return nil
+}
+
+var namedPath = regexp.MustCompile(`(?:--[a-z-]*(?:cert-?file|ca-?file|client-certificate)=|tlsCertFile: *"?|clientCAFile: *"?)(/[^\s"',]+)`)
+
+// readPaths finds a PKI that was moved from its usual folder. A path that is not there is one inside a container.
+func (f *files) readPaths(ctx context.Context, _ string, data []byte) error {
+	for _, m := range namedPath.FindAllSubmatch(data, -1) {
+		if path := filepath.Clean(string(m[1])); f.disk.exists(path) {
+			f.visit(ctx, path, false)
+		}
+	}
+	return nil
+}

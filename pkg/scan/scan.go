@@ -1,0 +1,158 @@
+// Package scan collects certificates from files, hosts, clusters and endpoints.
+// Each source yields located bytes, and one decoder reads them. What cannot be
+// read becomes a problem, and the scan goes on.
+package scan
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/nodevouch/nodevouch/pkg/certs"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+)
+
+// Plan says what to scan.
+type Plan struct {
+	Paths []string
+	// Host adds the places where the known distributions keep certificates.
+	Host bool
+	// Root is where the host's disk is mounted. Paths and links resolve inside it.
+	Root string
+	// OriginDir is OpenShift 3's folder of configuration.
+	OriginDir string
+
+	Cluster bool
+	// Namespaces restricts Cluster to them, and to what needs no cluster-wide right.
+	Namespaces []string
+	Kubelets   bool
+	Endpoints  []string
+
+	Passwords []string
+	// OnProgress, if set, is told each new count of certificates.
+	OnProgress func(certificates int)
+}
+
+// Run scans until it is done or ctx ends, which marks the inventory as partial.
+// The error says that the cluster could not be asked at all; the inventory has
+// that as a problem too, beside all else that was read.
+func Run(ctx context.Context, plan Plan, cluster Cluster) (*expiry.Inventory, error) {
+	s := &scanner{Plan: plan, inventory: &expiry.Inventory{}}
+	var sources sync.WaitGroup
+	clusterErr := make(chan error, 1)
+	sources.Go(func() { s.scanDisk(ctx) })
+	sources.Go(func() { s.scanEndpoints(ctx) })
+	if plan.Cluster || plan.Kubelets {
+		sources.Go(func() { clusterErr <- s.scanCluster(ctx, cluster) })
+	}
+	done := make(chan struct{})
+	go func() { sources.Wait(); close(done) }()
+
+	// A read from a dead network disk cannot be interrupted, so do not wait for it.
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	inventory := s.inventory
+	s.inventory = nil
+	if ctx.Err() != nil {
+		inventory.Problems = append(inventory.Problems, expiry.Problem{Location: expiry.Location{Source: expiry.WholeScan}, Reason: expiry.Partial,
+			Message: "the scan was cut short, so this result is partial; give it more time, or fewer sources"})
+	}
+	select {
+	case err := <-clusterErr:
+		return inventory, err
+	default:
+		return inventory, nil
+	}
+}
+
+type scanner struct {
+	Plan
+
+	mu        sync.Mutex
+	inventory *expiry.Inventory // nil once Run has returned it
+}
+
+// evidence says what a place tells of the nth of the certificates in it. It need not set the Location.
+type evidence func(all []certs.Certificate, n int) expiry.Sighting
+
+// record adds what the decoder found at a place.
+func (s *scanner) record(at expiry.Location, found certs.Found, tell evidence) {
+	for _, p := range found.Problems {
+		s.problem(at, expiry.Reason(p.Reason), "%s", p.Message)
+	}
+	for n, c := range found.Certificates {
+		sighting := tell(found.Certificates, n)
+		sighting.Location = at
+		s.add(c, sighting)
+	}
+}
+
+func (s *scanner) add(c certs.Certificate, sighting expiry.Sighting) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.inventory != nil {
+		s.inventory.Add(c, sighting)
+		if s.OnProgress != nil {
+			s.OnProgress(len(s.inventory.Entries))
+		}
+	}
+}
+
+func (s *scanner) problem(at expiry.Location, reason expiry.Reason, format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.inventory != nil {
+		s.inventory.Problems = append(s.inventory.Problems, expiry.Problem{Location: at, Reason: reason, Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// expect decodes a value whose only purpose is to hold a certificate.
+func (s *scanner) expect(at expiry.Location, data []byte, tell evidence) {
+	found := certs.Decode(data, s.Passwords)
+	s.record(at, found, tell)
+	if len(found.Certificates)+len(found.Problems) == 0 {
+		s.problem(at, expiry.NoCertificate, "it should hold a certificate, and has none")
+	}
+}
+
+// issuedBy is the evidence of a place whose first certificate comes from origin.
+// The others are its chain, which does not renew with it, but is replaced with it.
+func issuedBy(origin expiry.Origin) evidence {
+	return func(all []certs.Certificate, n int) expiry.Sighting {
+		renewAt := origin.RenewAt(&all[0])
+		switch {
+		case n == 0:
+			return expiry.Sighting{Origin: origin, RenewAt: renewAt}
+		case renewAt.IsZero():
+			return expiry.Sighting{}
+		}
+		return expiry.Sighting{Standing: expiry.InChain}
+	}
+}
+
+// always is the evidence of a place that says the same of everything in it.
+func always(sighting expiry.Sighting) evidence {
+	return func([]certs.Certificate, int) expiry.Sighting { return sighting }
+}
+
+// trustBundle is the evidence of a system's bundle. A CA that an administrator added is checked where it was added.
+func trustBundle(all []certs.Certificate, n int) expiry.Sighting {
+	if c := &all[n]; c.IsCA && c.Subject == c.Issuer {
+		return expiry.Sighting{Standing: expiry.TrustBundle}
+	}
+	return expiry.Sighting{}
+}
+
+// byContent is the evidence of a place that says nothing. Many applications carry
+// a copy of the public roots, which are known by their number and their long lives.
+func byContent(all []certs.Certificate, n int) expiry.Sighting {
+	const leastRoots, leastYears = 50, 12
+	if c := &all[n]; len(all) >= leastRoots && c.NotAfter.After(c.NotBefore.AddDate(leastYears, 0, 0)) {
+		return trustBundle(all, n)
+	}
+	return expiry.Sighting{}
+}

@@ -1,0 +1,124 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"mime"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/nodevouch/nodevouch/internal/awserr"
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+const callTimeout = 10 * time.Second
+
+// S3 is a prefix in a bucket. It holds the client's methods, since the client itself would link all of S3's API.
+type S3 struct {
+	bucket, prefix string
+
+	get    func(context.Context, *s3.GetObjectInput, ...func(*s3.Options)) (*s3.GetObjectOutput, error)
+	put    func(context.Context, *s3.PutObjectInput, ...func(*s3.Options)) (*s3.PutObjectOutput, error)
+	list   func(context.Context, *s3.ListObjectsV2Input, ...func(*s3.Options)) (*s3.ListObjectsV2Output, error)
+	delete func(context.Context, *s3.DeleteObjectInput, ...func(*s3.Options)) (*s3.DeleteObjectOutput, error)
+}
+
+// NewS3 returns the store at s3://BUCKET/PREFIX.
+func NewS3(cfg aws.Config, url string) (*S3, error) {
+	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(url, "s3://"), "/")
+	if bucket == "" {
+		return nil, fault.Setupf("--state %s names no bucket; write s3://BUCKET/PREFIX", text.Quote(url))
+	}
+	client := s3.NewFromConfig(cfg, func(o *s3.Options) {
+		o.UsePathStyle = o.BaseEndpoint != nil // other servers seldom have a name for each bucket
+		o.DisableLogOutputChecksumValidationSkipped = true
+	})
+	return &S3{bucket: bucket, prefix: strings.Trim(prefix, "/"),
+		get: client.GetObject, put: client.PutObject, list: client.ListObjectsV2, delete: client.DeleteObject}, nil
+}
+
+func (s *S3) key(key string) *string { return aws.String(path.Join(s.prefix, key)) }
+
+// Address implements Store.
+func (s *S3) Address(key string) string { return "s3://" + s.bucket + "/" + *s.key(key) }
+
+// Get implements Store. Without s3:ListBucket a missing key is a denial, which is never taken for an empty state.
+func (s *S3) Get(ctx context.Context, key string) (Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	out, err := s.get(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: s.key(key)})
+	if awserr.Code(err) == "NoSuchKey" {
+		return Object{}, nil
+	}
+	if err != nil {
+		return Object{}, awserr.Explain("s3:GetObject on "+s.Address(key), err)
+	}
+	defer out.Body.Close()
+	data, err := text.ReadAll(out.Body, MaxBytes)
+	if err != nil {
+		return Object{}, fmt.Errorf("%s: %w", s.Address(key), err)
+	}
+	return Object{Data: data, Version: aws.ToString(out.ETag)}, nil
+}
+
+// Swap implements Store.
+func (s *S3) Swap(ctx context.Context, key string, data []byte, version string) error {
+	if version == "" {
+		return s.write(ctx, key, data, &s3.PutObjectInput{IfNoneMatch: aws.String("*")})
+	}
+	return s.write(ctx, key, data, &s3.PutObjectInput{IfMatch: &version})
+}
+
+// Put implements Store.
+func (s *S3) Put(ctx context.Context, key string, data []byte) error {
+	return s.write(ctx, key, data, &s3.PutObjectInput{})
+}
+
+func (s *S3) write(ctx context.Context, key string, data []byte, in *s3.PutObjectInput) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	in.Bucket, in.Key, in.Body = &s.bucket, s.key(key), bytes.NewReader(data)
+	in.ContentType = aws.String(mime.TypeByExtension(path.Ext(key)))
+	_, err := s.put(ctx, in)
+	switch awserr.Code(err) {
+	case "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey":
+		return ErrConflict
+	}
+	return awserr.Explain("s3:PutObject on "+s.Address(key), err)
+}
+
+// List implements Store.
+func (s *S3) List(ctx context.Context, folder string) (names []string, err error) {
+	in := &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: aws.String(*s.key(folder) + "/"), Delimiter: aws.String("/")}
+	for {
+		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+		page, err := s.list(callCtx, in)
+		cancel()
+		if err != nil {
+			return nil, awserr.Explain("s3:ListBucket on "+s.bucket, err)
+		}
+		for _, object := range page.Contents {
+			// The console makes a folder as an object with the folder's own name.
+			if name := strings.TrimPrefix(aws.ToString(object.Key), *in.Prefix); name != "" {
+				names = append(names, name)
+			}
+		}
+		if in.ContinuationToken = page.NextContinuationToken; aws.ToString(in.ContinuationToken) == "" {
+			return names, nil
+		}
+	}
+}
+
+// Delete implements Store.
+func (s *S3) Delete(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := s.delete(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(key)})
+	return awserr.Explain("s3:DeleteObject on "+s.Address(key), err)
+}
