@@ -1,0 +1,72 @@
+# One set of build flags, so that building, testing and linting share Go's cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false -tags=lambda.norpc
+
+COMMIT  := $(shell git rev-parse -q --verify HEAD 2>/dev/null || echo unknown)
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-$$(git describe --always --dirty 2>/dev/null || echo unknown))
+CLI     := github.com/nodevouch/nodevouch/pkg/cli
+BUILD   := go build -ldflags '-s -w -X $(CLI).release=$(VERSION:v%=%) -X $(CLI).commit=$(COMMIT)'
+LAB      = $(shell infra/lab/install.sh --dir)
+# The template's Architectures must agree.
+LAMBDA_ARCH ?= arm64
+
+.PHONY: build lab lint unit e2e test test-openstack demo bench mutate fuzz soak dist docs
+
+build: ## the command and the functions, for this machine, in bin/
+	$(BUILD) -o bin/ ./functions/...
+
+lab:
+	@infra/lab/install.sh
+
+lint: lab
+	go vet -tags=lambda.norpc,lab ./...
+	$(LAB)/tools/bin/golangci-lint run
+	$(LAB)/tools/bin/shellcheck .ci/run infra/*/*.sh
+	$(LAB)/tools/bin/cfn-lint template.yaml
+
+# The race detector needs a build of its own, so it gets the packages that have goroutines and no SDK.
+unit:
+	go test ./...
+	CGO_ENABLED=1 go test -race ./pkg/approve ./internal/lazy
+
+e2e: lab build
+	go test -tags=lambda.norpc,lab -count=1 -timeout=30m ./infra/e2e
+
+test: lint unit e2e
+
+test-openstack: lab build ## needs infra/lab/openstack.sh install, once, as root
+	go test -tags=lambda.norpc,lab -count=1 -timeout=30m ./infra/e2e/openstack
+
+demo: build
+	@infra/lab/install.sh kubernetes aws lambda
+	@go build -o bin/demo ./infra/demo
+	@bin/demo
+
+bench: build
+	@infra/lab/install.sh kubernetes aws lambda
+	$(BUILD) -o bin/ ./infra/bench ./infra/bench/limit
+	bin/bench $(BENCH)
+
+mutate: ## removes each check of the rule in turn, and expects a test to fail
+	infra/lab/mutate.sh
+
+FUZZTIME ?= 5m
+fuzz:
+	infra/lab/fuzz.sh $(FUZZTIME)
+
+SOAK ?= 20m
+soak: lab build
+	go test -tags=lambda.norpc,lab -count=1 -timeout=0 -v ./infra/e2e/soak -for $(SOAK)
+
+docs: ## rewrites docs/settings.md from the definitions
+	go test ./pkg/config -run TestDocs -update
+
+dist:
+	go run ./infra/dist -version $(VERSION:v%=%) -commit $(COMMIT) -lambda-arch $(LAMBDA_ARCH)
+
+# sam build calls these.
+build-ApproveFunction: FUNCTION := approve
+build-ScanFunction: FUNCTION := scan
+build-WebhookFunction: FUNCTION := webhook
+build-ApproveFunction build-ScanFunction build-WebhookFunction:
+	GOOS=linux GOARCH=$(LAMBDA_ARCH) $(BUILD) -o "$(ARTIFACTS_DIR)/bootstrap" ./functions/$(FUNCTION)

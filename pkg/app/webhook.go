@@ -1,0 +1,68 @@
+package app
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/pkg/event"
+	"github.com/nodevouch/nodevouch/pkg/webhook"
+)
+
+// tokenLife lets a rotated token take effect, while strangers at the door cause no reads of the secret.
+const tokenLife = time.Minute
+
+type cachedToken struct {
+	value   string
+	expires time.Time
+}
+
+// Door returns the guard of HTTP events and reports.
+func (a *App) Door() webhook.Door {
+	load := func(ctx context.Context) (*cachedToken, error) {
+		value, err := a.Reveal(ctx, a.Settings.WebhookToken)
+		// Round drops the monotonic reading, which may stand still while a function is frozen.
+		return &cachedToken{value, time.Now().Round(0).Add(tokenLife)}, err
+	}
+	return webhook.Door{Log: a.Log, Token: func(ctx context.Context) (string, error) {
+		token, err := a.token.Get(ctx, load)
+		if err == nil && time.Now().After(token.expires) {
+			a.token.Drop(token)
+			token, err = a.token.Get(ctx, load)
+		}
+		if err != nil {
+			return "", err
+		}
+		return token.value, nil
+	}}
+}
+
+// HandleWebhook takes a Function URL's request, and queues the launch in it. It never touches the cluster.
+func (a *App) HandleWebhook(ctx context.Context, payload []byte) (Outcome, error) {
+	var request events.LambdaFunctionURLRequest
+	if err := json.Unmarshal(payload, &request); err != nil {
+		return Outcome{}, fmt.Errorf("the payload is not a Function URL's request: %w", err)
+	}
+	response := webhook.FunctionURL(ctx, a.Door().Events(a.enqueue), &request)
+	outcome := Outcome{Answer: answer(response), Attention: response.StatusCode != http.StatusAccepted}
+	if response.StatusCode >= http.StatusInternalServerError {
+		outcome.Failure = fmt.Errorf("the webhook answered %d", response.StatusCode)
+	}
+	return outcome, nil
+}
+
+func (a *App) enqueue(ctx context.Context, launch event.Launch) error {
+	if a.Settings.QueueURL == "" {
+		return fault.Setupf("there is no queue; set --queue-url")
+	}
+	cfg, err := a.awsRegion(ctx)
+	if err != nil {
+		return err
+	}
+	return webhook.Enqueue(ctx, cfg, a.Settings.QueueURL, launch)
+}

@@ -1,0 +1,207 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+const (
+	prefix       = "NODEVOUCH_"
+	maxFileBytes = 1 << 20
+)
+
+func variable(name string) string {
+	return prefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
+// Load fills in what no flag has set: from the environment, and then from the --config file.
+func (s *Settings) Load(environ []string) error {
+	flags := map[string]*pflag.Flag{}
+	for _, group := range s.groups {
+		group.VisitAll(func(f *pflag.Flag) { flags[f.Name] = f })
+	}
+	if err := loadEnvironment(flags, environ); err != nil {
+		return err
+	}
+	if s.file != "" {
+		if err := loadFile(flags, ExpandHome(s.file)); err != nil {
+			return err
+		}
+	}
+	for _, path := range []*string{&s.Kubeconfig, &s.ScanKubeconfig, &s.Instances, &s.CloudsYAML, &s.OSCACert, &s.State, &s.TLSCert, &s.TLSKey} {
+		*path = ExpandHome(*path)
+	}
+	if !flags["critical-days"].Changed {
+		s.CriticalDays = min(s.CriticalDays, s.WarnDays)
+	}
+	return s.check()
+}
+
+func loadEnvironment(flags map[string]*pflag.Flag, environ []string) error {
+	for _, pair := range environ {
+		key, value, _ := strings.Cut(pair, "=")
+		rest, ours := strings.CutPrefix(key, prefix)
+		name := strings.ToLower(strings.ReplaceAll(rest, "_", "-"))
+		// An empty variable counts as unset, which is how a template leaves one out.
+		switch f := flags[name]; {
+		case !ours || value == "":
+		case f == nil:
+			// Kubernetes sets NODEVOUCH_PORT and the like for a Service of that name, so only a near miss is an error.
+			if meant := text.Nearest(name, slices.Sorted(maps.Keys(flags))); meant != "" {
+				return fmt.Errorf("%s is no setting; did you mean %s?", text.Line(key), variable(meant))
+			}
+		case !f.Changed:
+			if err := setFromVariable(f, value); err != nil {
+				return fmt.Errorf("%s: %w", key, err)
+			}
+		}
+	}
+	return nil
+}
+
+func setFromVariable(f *pflag.Flag, value string) error {
+	l, isList := f.Value.(*list)
+	if !isList {
+		return set(f, strings.TrimSpace(value))
+	}
+	f.Changed = true
+	items := split(value)
+	if l.isSecret && !slices.Contains(items, value) {
+		items = append(items, value) // one password with a comma, or two; trying both does no harm
+	}
+	return l.setItems(items)
+}
+
+func set(f *pflag.Flag, value string) error {
+	f.Changed = true
+	if f.Value.Type() != "bool" {
+		return f.Value.Set(value)
+	}
+	switch strings.ToLower(value) {
+	case "true", "yes", "on", "1":
+		return f.Value.Set("true")
+	case "false", "no", "off", "0":
+		return f.Value.Set("false")
+	}
+	return fmt.Errorf("%s is neither true nor false", text.Quote(value))
+}
+
+func loadFile(flags map[string]*pflag.Flag, path string) error {
+	data, err := text.ReadFile(path, maxFileBytes)
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	// Nodes keep each value as it was typed, and leave aliases unexpanded.
+	seen := map[string]bool{}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("%s: %s", path, text.Line(err.Error()))
+		}
+		root := document.Content[0]
+		if root.Kind != yaml.MappingNode && root.Tag != "!!null" {
+			return fmt.Errorf("%s:%d: expected settings, one on each line, as in cluster-id: prod", path, root.Line)
+		}
+		for pair := range slices.Chunk(root.Content, 2) {
+			if err := setFromFile(flags, seen, pair[0].Value, pair[1]); err != nil {
+				return fmt.Errorf("%s:%d: %w", path, pair[0].Line, err)
+			}
+		}
+	}
+}
+
+func setFromFile(flags map[string]*pflag.Flag, seen map[string]bool, name string, node *yaml.Node) error {
+	f := flags[name]
+	switch {
+	case f == nil || name == "config":
+		if meant := text.Nearest(strings.ToLower(name), slices.Sorted(maps.Keys(flags))); meant != "" && meant != "config" {
+			return fmt.Errorf("%s is no setting; did you mean %s?", text.Quote(name), meant)
+		}
+		return fmt.Errorf("%s is no setting; docs/settings.md lists them", text.Quote(name))
+	case seen[name]:
+		return fmt.Errorf("%s is set twice; keep one, or make it a list", name)
+	}
+	seen[name] = true
+	if node = resolve(node); f.Changed || node.Tag == "!!null" {
+		return nil
+	}
+	if err := setFromNode(f, node); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func setFromNode(f *pflag.Flag, node *yaml.Node) error {
+	l, isList := f.Value.(*list)
+	switch {
+	case node.Kind == yaml.ScalarNode && isList && l.isSecret:
+		return set(f, node.Value)
+	case node.Kind == yaml.ScalarNode:
+		return set(f, strings.TrimSpace(node.Value))
+	case node.Kind != yaml.SequenceNode || !isList:
+		return errors.New("expected one value")
+	case len(node.Content) == 0 && f.DefValue == "":
+		return nil
+	}
+	var items []string
+	for _, item := range node.Content {
+		if item = resolve(item); item.Kind != yaml.ScalarNode || item.Value == "" {
+			return errors.New("expected a list of plain values")
+		}
+		items = append(items, item.Value)
+	}
+	f.Changed = true
+	return l.setItems(items)
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// check finds settings that contradict each other.
+func (s *Settings) check() error {
+	for _, rule := range []struct {
+		broken  bool
+		message string
+	}{
+		{s.Cloud == instance.Static && s.Instances == "", "--cloud static needs --instances FILE"},
+		{s.Cloud != instance.Static && s.Instances != "", "--instances needs --cloud static"},
+		{s.Cloud != instance.AWS && len(s.VPCs) > 0, "--vpc needs --cloud aws"},
+		{s.CriticalDays > s.WarnDays, "--critical-days is more than --warn-days; lower it"},
+		{s.SMTPURL != "" && (len(s.MailTo) == 0 || s.MailFrom == ""), "--smtp-url needs --mail-to and --mail-from"},
+		{s.SMTPURL == "" && len(s.MailTo) > 0, "--mail-to needs --smtp-url"},
+		{(s.TLSCert == "") != (s.TLSKey == ""), "--tls-cert and --tls-key go together"},
+	} {
+		if rule.broken {
+			return errors.New(rule.message)
+		}
+	}
+	return nil
+}
+
+// ExpandHome does for a leading ~ what a shell would have, had the path not been quoted.
+func ExpandHome(path string) string {
+	home, err := os.UserHomeDir()
+	if err != nil || path != "~" && !strings.HasPrefix(path, "~/") {
+		return path
+	}
+	return filepath.Join(home, path[1:])
+}

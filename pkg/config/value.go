@@ -1,0 +1,185 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/mail"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+// single is a setting of one value, checked as it is set.
+type single[T any] struct {
+	into  *T
+	parse func(string) (T, error)
+	text  string
+}
+
+func one[T any](into *T, byDefault string, parse func(string) (T, error)) *single[T] {
+	v := &single[T]{into: into, parse: parse}
+	if byDefault != "" {
+		must(v.Set(byDefault))
+	}
+	return v
+}
+
+func (v *single[T]) Set(s string) (err error) {
+	v.text = s
+	*v.into, err = v.parse(s)
+	return err
+}
+
+func (v *single[T]) String() string { return v.text }
+func (v *single[T]) Type() string   { return "value" }
+
+// list is a setting of many values. The first that is set replaces the default.
+type list struct {
+	reset func()
+	add   func(string) error
+	texts []string
+	set   bool
+	// keepCommas is for values that have commas of their own. Only a variable is split then, as it has no other way to hold two.
+	keepCommas bool
+	isSecret   bool
+}
+
+func many[T any](into *[]T, byDefault string, parse func(string) (T, error)) *list {
+	v := &list{reset: func() { *into = nil }, add: func(s string) error {
+		value, err := parse(s)
+		*into = append(*into, value)
+		return err
+	}}
+	if byDefault != "" {
+		must(v.Set(byDefault))
+		v.set = false
+	}
+	return v
+}
+
+func (v *list) whole() *list  { v.keepCommas = true; return v }
+func (v *list) secret() *list { v.isSecret = true; return v.whole() }
+
+func (v *list) Set(s string) error {
+	if v.keepCommas {
+		return v.setItems([]string{s})
+	}
+	return v.setItems(split(s))
+}
+
+func (v *list) setItems(items []string) error {
+	if len(items) == 0 {
+		return errors.New("it is empty")
+	}
+	if !v.set {
+		v.reset()
+		v.set, v.texts = true, nil
+	}
+	for _, item := range items {
+		if err := v.add(item); err != nil {
+			return err
+		}
+	}
+	if !v.isSecret {
+		v.texts = append(v.texts, items...)
+	}
+	return nil
+}
+
+func (v *list) String() string { return strings.Join(v.texts, ",") }
+func (v *list) Type() string   { return "list" }
+
+func split(s string) (items []string) {
+	for item := range strings.SplitSeq(s, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func must(err error) {
+	if err != nil {
+		panic("config: a default does not parse: " + err.Error())
+	}
+}
+
+func asIs(s string) (string, error) { return s, nil }
+
+func oneOf[T ~string](choices ...T) func(string) (T, error) {
+	return func(s string) (T, error) {
+		if choice := T(strings.ToLower(s)); slices.Contains(choices, choice) {
+			return choice, nil
+		}
+		return "", fmt.Errorf("%s is not one of %v", text.Quote(s), choices)
+	}
+}
+
+// ParseDuration reads a duration that is not negative.
+func ParseDuration(s string) (time.Duration, error) {
+	d, err := time.ParseDuration(s)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%s is not a duration such as 90s, 10m or 2h", text.Quote(s))
+	}
+	return d, nil
+}
+
+func parseDays(s string) (int, error) {
+	const century = 36500
+	days, err := strconv.Atoi(s)
+	if err != nil || days < 0 || days > century {
+		return 0, fmt.Errorf("%s is not a whole number of days from 0 to %d", text.Quote(s), century)
+	}
+	return days, nil
+}
+
+func parseLevel(s string) (level slog.Level, err error) {
+	if level.UnmarshalText([]byte(s)) != nil {
+		return 0, fmt.Errorf("%s is not one of [debug info warn error]", text.Quote(s))
+	}
+	return level, nil
+}
+
+func parseDomain(s string) (string, error) {
+	domain := instance.Normalize(strings.TrimPrefix(s, "."))
+	if !instance.ValidName(domain) {
+		return "", fmt.Errorf("%s is not a DNS domain", text.Quote(s))
+	}
+	return domain, nil
+}
+
+// parseEndpoint also takes a bare host or an https:// URL, for port 443.
+func parseEndpoint(s string) (string, error) {
+	address, _, _ := strings.Cut(strings.TrimPrefix(s, "https://"), "/")
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host, port = strings.Trim(address, "[]"), "443"
+	}
+	_, notAddress := instance.ParseAddresses(host)
+	n, err := strconv.ParseUint(port, 10, 16)
+	if host == "" || err != nil || n == 0 || notAddress != nil && !instance.ValidName(instance.Normalize(host)) {
+		return "", fmt.Errorf("%s is not HOST:PORT", text.Quote(s))
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+func parseMailbox(s string) (string, error) {
+	if _, err := mail.ParseAddress(s); err != nil {
+		return "", fmt.Errorf("%s is not a mail address", text.Quote(s))
+	}
+	return s, nil
+}
+
+func parseTimeOfDay(s string) (time.Duration, error) {
+	t, err := time.Parse("15:04", s)
+	if err != nil {
+		return 0, fmt.Errorf("%s is not a time such as 03:00", text.Quote(s))
+	}
+	return time.Duration(t.Hour())*time.Hour + time.Duration(t.Minute())*time.Minute, nil
+}
