@@ -13,13 +13,13 @@ LAMBDA_ARCH ?= arm64
 .PHONY: build lab lint unit e2e test test-openstack demo bench mutate fuzz soak dist docs
 
 build: ## the command and the functions, for this machine, in bin/
-	$(BUILD) -o bin/ ./functions/...
+	@$(BUILD) -o bin/ ./functions/...
 
 lab:
 	@infra/lab/install.sh
 
 lint: lab
-	go vet -tags=lambda.norpc,lab ./...
+	go vet -tags=lambda.norpc,lab,openstack,soak ./...
 	$(LAB)/tools/bin/golangci-lint run
 	$(LAB)/tools/bin/shellcheck .ci/run infra/*/*.sh
 	$(LAB)/tools/bin/cfn-lint template.yaml
@@ -35,7 +35,7 @@ e2e: lab build
 test: lint unit e2e
 
 test-openstack: lab build ## needs infra/lab/openstack.sh install, once, as root
-	go test -tags=lambda.norpc,lab -count=1 -timeout=30m ./infra/e2e/openstack
+	go test -tags=lambda.norpc,lab,openstack -count=1 -timeout=30m -v -run TestOpenStack ./infra/e2e
 
 demo: build
 	@infra/lab/install.sh kubernetes aws lambda
@@ -56,7 +56,7 @@ fuzz:
 
 SOAK ?= 20m
 soak: lab build
-	go test -tags=lambda.norpc,lab -count=1 -timeout=0 -v ./infra/e2e/soak -for $(SOAK)
+	go test -tags=lambda.norpc,lab,soak -count=1 -timeout=0 -v -run TestSoak ./infra/e2e -for $(SOAK)
 
 docs: ## rewrites docs/settings.md from the definitions
 	go test ./pkg/config -run TestDocs -update

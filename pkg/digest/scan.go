@@ -34,7 +34,10 @@ func FromFinding(f expiry.Finding) Item {
 	if more := len(f.Locations) - 1; more > 0 {
 		where += " and " + text.Count(more, "other place")
 	}
-	action := cmp.Or(f.Renew, "replace it with a new one from "+f.Issuer+", or remove it if nothing uses it")
+	action := cmp.Or(f.Renew, "replace it, or remove it if nothing uses it")
+	if f.Renew == "" && f.Issuer != f.Subject {
+		action += "; its issuer is " + f.Issuer
+	}
 	if f.Note != "" {
 		action = f.Note + "; " + action
 	}

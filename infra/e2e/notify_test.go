@@ -1,0 +1,327 @@
+//go:build lab
+
+package e2e
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/internal/testpki"
+)
+
+const bucket = "state"
+
+// delivery is a topic and a bucket, as the template makes them.
+type delivery struct {
+	*world
+	topic *lab.Topic
+	env   []string
+}
+
+func (w *world) delivery() delivery {
+	d := delivery{world: w, topic: must(cloud.NewTopic(w.ctx, "digests"))(w)}
+	w.ok(cloud.NewBucket(w.ctx, bucket))
+	d.env = []string{"NODEVOUCH_TOPIC_ARN=" + d.topic.ARN, "NODEVOUCH_STATE=s3://" + bucket}
+	return d
+}
+
+func (d delivery) subjects() (subjects []string) {
+	for _, n := range must(d.topic.Drain(d.ctx))(d.world) {
+		subjects = append(subjects, n.Subject)
+	}
+	return subjects
+}
+
+func (d delivery) keys(prefix string) (keys []string) {
+	for _, o := range must(cloud.S3().ListObjectsV2(d.ctx, &s3.ListObjectsV2Input{Bucket: aws.String(bucket), Prefix: &prefix}))(d.world).Contents {
+		keys = append(keys, *o.Key)
+	}
+	return keys
+}
+
+func (d delivery) get(key string) string {
+	body := must(cloud.S3().GetObject(d.ctx, &s3.GetObjectInput{Bucket: aws.String(bucket), Key: &key}))(d.world).Body
+	defer body.Close()
+	return string(must(io.ReadAll(body))(d.world))
+}
+
+func (d delivery) put(key, content string) {
+	must(cloud.S3().PutObject(d.ctx, &s3.PutObjectInput{Bucket: aws.String(bucket), Key: &key, Body: strings.NewReader(content)}))(d.world)
+}
+
+// fileScan returns the arguments of a scan that finds one certificate, and notifies.
+func (d delivery) fileScan() []string {
+	d.world.env = slices.Concat(d.world.env, d.env, []string{"AWS_MAX_ATTEMPTS=1"})
+	return []string{"scan", d.write("shop.crt", testpki.Expiring("shop", 3).PEM()), "--notify", "--cluster-name", "prod"}
+}
+
+var oneFinding = []string{"[prod] shop expires in 3 days"}
+
+func TestTheNightlyFunctionPublishesOneDigest(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	w.secret("shop", nil, map[string]string{"tls.crt": testpki.Expiring("shop", 3).PEM()})
+	f := w.function("scan", "secretsmanager", d.env...)
+
+	w.invoke(f, sample(w, "tick-scan.json"))
+	messages := must(d.topic.Drain(w.ctx))(w)
+	require.Len(t, messages, 1)
+	m, page := messages[0], d.keys("reports/")[0]
+	assert.Equal(t, oneFinding[0], m.Subject)
+	assert.Contains(t, m.Message, "Where: secret default/shop (tls.crt)")
+	assert.Contains(t, m.Message, "Full report: s3://"+bucket+"/"+page)
+	assert.Equal(t, []string{"critical", "prod"}, []string{m.MessageAttributes["severity"].Value, m.MessageAttributes["cluster"].Value})
+	assert.Contains(t, d.get(page), "<b>shop</b>")
+	assert.Contains(t, f.Log(), `"Scans":1`)
+
+	w.invoke(f, sample(w, "scheduled.json"))
+	assert.Empty(t, d.subjects(), "a repeated tick says nothing twice")
+	w.ok(kube.Core.Secrets("default").Delete(w.ctx, "shop", metav1.DeleteOptions{}))
+	w.invoke(f, tick(0))
+	assert.Equal(t, []string{"[prod] resolved: shop"}, d.subjects())
+}
+
+func TestNearItsDeadlineTheScanSendsWhatItHas(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	w.secret("shop", nil, map[string]string{"tls.crt": testpki.Expiring("shop", 3).PEM()})
+	proxy, kubeconfig := w.proxied(scannerConfig)
+	proxy.Inject(once(new(atomic.Int32), func(c *lab.Call) bool { return strings.HasSuffix(c.URL.Path, "/configmaps") }, hang))
+	f := w.function("scan", "ssm", append(d.env, "NODEVOUCH_KUBECONFIG="+kubeconfig, "AWS_LAMBDA_FUNCTION_TIMEOUT=9")...)
+
+	assert.Contains(t, w.invoke(f, tick(0)), `"partial":true`)
+	messages := must(d.topic.Drain(w.ctx))(w)
+	require.Len(t, messages, 1)
+	assert.Equal(t, "[prod] (partial) the scan did not finish (+1 more)", messages[0].Subject)
+	assert.Contains(t, messages[0].Message, "shop expires in 3 days")
+}
+
+func TestHostsPushAndTheNightlyRunMerges(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	f := w.function("scan", "ssm", d.env...)
+	w.write("root/etc/kubernetes/pki/apiserver.crt", testpki.Expiring("apiserver", 20).PEM())
+	root := strings.TrimSuffix(w.write("root/etc/hostname", "Master-0\n"), "/etc/hostname")
+	w.ok(kube.Register(w.ctx, "master-0", "", time.Now()))
+
+	assert.Equal(t, []string{"s3:PutObject"}, awsCalls(func() {
+		w.start("scan", "--host", "--root", root, "--push", "--state", "s3://"+bucket, "--fail-on", "never").exits(0)
+	}), "a host needs only to write")
+	require.Equal(t, []string{"hosts/master-0.json"}, d.keys(""))
+	w.invoke(f, tick(0))
+	messages := must(d.topic.Drain(w.ctx))(w)
+	require.Len(t, messages, 1)
+	assert.Contains(t, messages[0].Message, "Where: master-0:/etc/kubernetes/pki/apiserver.crt")
+
+	report := d.get("hosts/master-0.json")
+	d.put("hosts/master-0.json", strings.Replace(report, `"scanned_at":"`+time.Now().UTC().Format("2006"), `"scanned_at":"2020`, 1))
+	w.invoke(f, tick(0))
+	assert.Equal(t, []string{"[prod] host master-0 has stopped reporting (+1 more)"}, d.subjects())
+
+	w.ok(kube.Core.Nodes().Delete(w.ctx, "master-0", metav1.DeleteOptions{}))
+	w.invoke(f, tick(0))
+	assert.Equal(t, []string{"[prod] resolved: host master-0 has stopped reporting (+1 more)"}, d.subjects())
+	assert.Empty(t, d.keys("hosts/"))
+}
+
+func TestTwoKeysForOneLaunchAreNoticedOnce(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	f, i := w.function("approve", "secretsmanager", d.env...), w.launch("")
+	w.ok(cloud.SetDomains(w.ctx, i.VPC, "corp.example"))
+	for _, name := range []string{i.Name, strings.Split(i.Name, ".")[0] + ".corp.example"} {
+		request := w.file(lab.BootstrapFiling(name))
+		w.invoke(f, tick(1))
+		w.ok(kube.AwaitCertificate(w.ctx, request))
+	}
+	w.invoke(f, tick(10))
+	w.invoke(f, tick(20))
+	subjects := d.subjects()
+	require.Len(t, subjects, 1)
+	assert.Contains(t, subjects[0], "[prod] 2 keys were certified as node ip-")
+	assert.Contains(t, w.invoke(f, sample(w, "tick-doctor.json")), `{"name":"state","status":"ok"`)
+}
+
+func TestStateInS3(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	args := d.fileScan()
+
+	// Both runs have read that there is no state before either writes.
+	var racing sync.WaitGroup
+	racing.Add(2)
+	var writes atomic.Int32
+	cloud.Inject(func(_ http.ResponseWriter, c *lab.Call) bool {
+		if c.Header.Get("If-None-Match") == "*" {
+			racing.Done()
+			racing.Wait()
+			time.Sleep(time.Duration(writes.Add(1)) * 200 * time.Millisecond) // moto's own check is not atomic
+		}
+		return false
+	})
+	first, second := w.start(args...), w.start(args...)
+	first.exits(1)
+	second.exits(1)
+	cloud.Inject(nil)
+	assert.Len(t, d.subjects(), 2, "a duplicate is better than silence")
+	assert.True(t, slices.ContainsFunc(cloud.Calls(), func(c lab.Call) bool { return c.Header.Get("If-Match") != "" }), "the loser read again, and merged")
+	w.start(args...).exits(1)
+	assert.Empty(t, d.subjects())
+
+	key := d.keys("state/")[0]
+	d.put(key, d.get(key)[:40])
+	w.start(args...).exits(1)
+	w.start(args...).exits(1)
+	assert.Equal(t, oneFinding, d.subjects(), "a damaged state sends again, and is mended")
+
+	const newer = `{"version": 2, "channels": "elsewhere"}`
+	d.put(key, newer)
+	w.start(args...).exits(1)
+	assert.Equal(t, oneFinding, d.subjects())
+	assert.JSONEq(t, newer, d.get(key), "a newer state is never overwritten")
+}
+
+func TestFaultsOfSNSAndS3LoseNoFinding(t *testing.T) {
+	to := func(service string, method string) func(*lab.Call) bool {
+		return func(c *lab.Call) bool {
+			_, action, key := c.Action()
+			return strings.HasPrefix(action, service) && c.Method == method && !strings.HasPrefix(key, "reports/")
+		}
+	}
+	for name, c := range map[string]struct {
+		fits  func(*lab.Call) bool
+		fault lab.Fault
+		// sent is how often the message has gone out after the run that fails, and after the next.
+		sent [2]int
+	}{
+		"SNS throttles":         {to("sns", "POST"), awsError(429, "Throttled"), [2]int{0, 1}},
+		"SNS fails":             {to("sns", "POST"), awsError(500, "InternalError"), [2]int{0, 1}},
+		"SNS hangs":             {to("sns", "POST"), hang, [2]int{0, 1}},
+		"S3 fails the read":     {to("s3", "GET"), awsError(500, "InternalError"), [2]int{1, 1}},
+		"S3 hangs in the read":  {to("s3", "GET"), hang, [2]int{1, 1}},
+		"S3 throttles the save": {to("s3", "PUT"), awsError(503, "SlowDown"), [2]int{1, 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := begin(t).delivery()
+			args := d.fileScan()
+			cloud.Inject(once(new(atomic.Int32), c.fits, c.fault))
+			for n, status := range []int{2, 1, 1} {
+				assert.Contains(t, d.start(args...).exits(status), "shop")
+				assert.Len(t, d.subjects(), append(c.sent[:], 0)[n], "run %d", n+1)
+			}
+		})
+	}
+}
+
+func TestAKillBetweenDeliveryAndStateRepeatsTheMessage(t *testing.T) {
+	d := begin(t).delivery()
+	args, saving := d.fileScan(), make(chan struct{})
+	cloud.Inject(once(new(atomic.Int32), func(c *lab.Call) bool { return c.Header.Get("If-None-Match") != "" },
+		func(w http.ResponseWriter, c *lab.Call) bool { close(saving); return hang(w, c) }))
+	run := d.start(args...)
+	<-saving
+	run.Kill()
+	d.start(args...).exits(1)
+	d.start(args...).exits(1)
+	assert.Equal(t, slices.Concat(oneFinding, oneFinding), d.subjects())
+}
+
+type mailbox struct {
+	*world
+	smtp, api string
+}
+
+type mail struct{ Subject, Text, HTML string }
+
+func (w *world) mailbox(smtp string, args ...string) mailbox {
+	m := mailbox{w, smtp, lab.FreeAddress()}
+	p := w.startProgram(kube.Tool("tools", "mailpit"), append(args, "--smtp", m.smtp, "--listen", m.api, "--disable-version-check", "--smtp-disable-rdns")...)
+	w.ok(p.Await(w.ctx, func() error { return errors.Join(lab.Listening(w.ctx, m.smtp)(), lab.Listening(w.ctx, m.api)()) }))
+	return m
+}
+
+func (w *world) fetch(method, url, token, body string) (int, string) {
+	request := must(http.NewRequestWithContext(w.ctx, method, url, strings.NewReader(body)))(w)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response := must(http.DefaultClient.Do(request))(w) //nolint:bodyclose // below
+	defer response.Body.Close()
+	return response.StatusCode, string(must(io.ReadAll(response.Body))(w))
+}
+
+func (m mailbox) all() (mails []mail) {
+	_, list := m.fetch("GET", "http://"+m.api+"/api/v1/messages", "", "")
+	for _, message := range decode[struct{ Messages []struct{ ID string } }](m.world, list).Messages {
+		_, body := m.fetch("GET", "http://"+m.api+"/api/v1/message/"+message.ID, "", "")
+		mails = append(mails, decode[mail](m.world, body))
+	}
+	return mails
+}
+
+var mailArgs = []string{"--mail-from", "nodevouch@example.com", "--mail-to", "oncall@example.com"}
+
+func TestMailArrives(t *testing.T) {
+	for scheme, required := range map[string]string{"smtp": "--smtp-require-starttls", "smtps": "--smtp-require-tls"} {
+		t.Run(scheme, func(t *testing.T) {
+			w := begin(t)
+			server := testpki.New(testpki.Spec{CN: "mail", SANs: []string{"127.0.0.1"}, Issuer: kube.CA})
+			m := w.mailbox(lab.FreeAddress(), required, "--smtp-tls-cert", w.write("crt", server.PEM()), "--smtp-tls-key", w.write("key", server.KeyPEM()),
+				"--smtp-auth-file", w.write("auth", "robot:p@ss/word\n"))
+			w.env = append(w.env, "SSL_CERT_FILE="+w.write("ca", kube.CA.PEM()))
+			hostile := w.write("hostile.crt", testpki.Expiring("<script>x</script>\r\nBcc: e@example.com \x1b[2J", 3).PEM())
+			scan := func(password string) *command {
+				return w.start(append([]string{"scan", hostile, "--notify", "--cluster-name", "prod", "--smtp-url", scheme + "://robot:" + password + "@" + m.smtp}, mailArgs...)...)
+			}
+
+			refused := scan("WRONG-PASSWORD")
+			assert.NotContains(t, refused.exits(2)+refused.Log(), "WRONG-PASSWORD")
+			scan("p%40ss%2Fword").exits(1)
+			mails := m.all()
+			require.Len(t, mails, 1)
+			assert.Equal(t, `[prod] <script>x</script>\r\nBcc: e@example.com \x1b[2J expires in 3 days`, mails[0].Subject)
+			assert.True(t, strings.HasPrefix(mails[0].Text, "CRITICAL (new): <script>"), mails[0].Text)
+			assert.Contains(t, mails[0].HTML, "&lt;script&gt;")
+			assert.NotContains(t, mails[0].HTML, "<script>")
+		})
+	}
+}
+
+func TestAFailingChannelStopsNoOtherAndCatchesUp(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	var posts atomic.Int32
+	chat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
+	defer chat.Close()
+	smtp := lab.FreeAddress()
+	args := slices.Concat(d.fileScan(), mailArgs, []string{"--smtp-url", "smtp://" + smtp, "--notify-url", chat.URL + "/hooks/SECRET", "--state", t.TempDir()})
+
+	// First the mail server accepts and says nothing, and then it is down.
+	mute := must(new(net.ListenConfig).Listen(w.ctx, "tcp", smtp))(w)
+	w.start(args...).exits(2)
+	w.ok(mute.Close())
+	down := w.start(args...)
+	down.exits(2)
+	assert.Contains(t, down.Log(), "nodevouch: the mail message was not delivered")
+
+	m := w.mailbox(smtp)
+	w.start(args...).exits(1)
+	w.start(args...).exits(1)
+	assert.Equal(t, []int{1, 1, 1}, []int{len(d.subjects()), int(posts.Load()), len(m.all())})
+}

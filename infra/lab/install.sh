@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Installs the lab's parts, at pinned versions, in the user's cache folder.
+# A part that is already there at its pinned version is left alone.
+#
+#   install.sh [PART...]    the default is every part
+#   install.sh --dir        print the folder
+set -euo pipefail
+
+LAB=${NODEVOUCH_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/nodevouch/lab}
+
+packages() {
+	case $1 in
+	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 ;;
+	kubernetes-1.17) echo kubernetes-server=1.17.5 ;;
+	aws) echo python=3.12 moto=5.1.22 flask=3.1.3 flask-cors=6.0.2 ;;
+	tools) echo python=3.12 cfn-lint=1.47.1 mailpit=1.30.1 ansible-core=2.20.3 golangci-lint=2.12.2 shellcheck=0.11.0 ;;
+	lambda) echo github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d ;;
+	*) die "there is no part named $1" ;;
+	esac
+}
+
+die() {
+	echo "lab: $*" >&2
+	exit 1
+}
+
+conda_tool() {
+	command -v micromamba || command -v mamba || command -v conda ||
+		die "the lab needs micromamba, mamba or conda on the PATH"
+}
+
+install_part() {
+	local part=$1 dir=$LAB/$1 wanted tool
+	wanted=$(packages "$part")
+	[[ $(cat "$dir/.installed" 2>/dev/null) != "$wanted" ]] || return 0
+
+	echo "lab: installing $part in $dir" >&2
+	rm -rf "$dir"
+	if [[ $part == lambda ]]; then
+		GOBIN=$dir/bin go install "$wanted"
+	else
+		tool=$(conda_tool)
+		# shellcheck disable=SC2086 # a list of packages
+		"$tool" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge $wanted >&2
+	fi
+	echo "$wanted" >"$dir/.installed"
+}
+
+if [[ ${1:-} == --dir ]]; then
+	echo "$LAB"
+	exit
+fi
+(($#)) || set -- kubernetes kubernetes-1.17 aws tools lambda
+mkdir -p "$LAB"
+for part; do install_part "$part"; done

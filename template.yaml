@@ -1,0 +1,750 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: nodevouch approves the node certificate requests of one cluster, and finds its certificates that will expire.
+
+# Secrets are found by name under the stack's own, so that each role can be given its folder and no other:
+#   STACK/approver/{kubeconfig,clouds-yaml,os-cacert}   STACK/scanner/{kubeconfig,password}
+#   STACK/notify/{smtp-url,url}                         STACK/webhook/token
+Parameters:
+  ClusterId:
+    Type: String
+    Default: ""
+    Description: The ID in the members' tags. On OpenShift 4 it is read from the cluster.
+  ClusterName:
+    Type: String
+    Default: ""
+    Description: The cluster's name in messages. By default its ID.
+  Cloud:
+    Type: String
+    Default: aws
+    AllowedValues: [aws, openstack]
+    Description: The cloud that vouches. OpenStack needs the secret STACK/approver/clouds-yaml.
+  SecretStore:
+    Type: String
+    Default: secretsmanager
+    AllowedValues: [secretsmanager, ssm]
+    Description: Where the secrets are.
+  SecretsKeyArn:
+    Type: String
+    Default: ""
+    Description: The KMS key of the secrets, if it is your own.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Private subnets, for an API server that is not public. They need a NAT or VPC endpoints.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The functions' security groups, with SubnetIds.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+    Description: How long the log of decisions is kept.
+
+  Approve:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether to approve. It needs the secret STACK/approver/kubeconfig.
+  DryRun:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Decide and log, but approve nothing.
+  Member:
+    Type: String
+    Default: ""
+    Description: Tags that members carry, as KEY[=VALUE], joined by commas.
+  Exclude:
+    Type: String
+    Default: ""
+    Description: Instance IDs and tags that are never members, joined by commas.
+  Vpc:
+    Type: String
+    Default: ""
+    Description: The VPCs that members must be in, joined by commas.
+  Domain:
+    Type: String
+    Default: ""
+    Description: Further domains of the nodes' names, joined by commas.
+  Kinds:
+    Type: String
+    Default: ""
+    Description: The kinds of request to approve, joined by commas. By default all.
+  Requester:
+    Type: String
+    Default: ""
+    Description: The users and group:NAMEs that new nodes bootstrap as, joined by commas.
+  AllowSan:
+    Type: String
+    Default: ""
+    Description: SANs allowed without the cloud's word, joined by commas.
+  LaunchWindow:
+    Type: String
+    Default: ""
+    Description: How long after its start an instance may ask to join. By default 2h.
+  OpenStackCa:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether the secret STACK/approver/os-cacert holds a private CA.
+  Webhook:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether to take OpenStack's events at a public URL. It needs the secret STACK/webhook/token.
+
+  Scan:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether to scan. It needs the secret STACK/scanner/kubeconfig.
+  ScanSchedule:
+    Type: String
+    Default: cron(0 3 * * ? *)
+    Description: When to scan, in UTC. An alarm expects a scan every day.
+  WarnDays:
+    Type: Number
+    Default: 30
+    MinValue: 0
+    Description: Days left below which a certificate is a warning.
+  CriticalDays:
+    Type: Number
+    Default: 7
+    MinValue: 0
+    Description: Days left below which a certificate is critical.
+  Ignore:
+    Type: String
+    Default: ""
+    Description: Patterns of places, subjects and digests that raise nothing, joined by commas.
+  Namespace:
+    Type: String
+    Default: ""
+    Description: Namespaces to scan in place of the whole cluster, joined by commas.
+  Endpoint:
+    Type: String
+    Default: ""
+    Description: TLS servers to scan, as HOST:PORT, joined by commas.
+  Kubelets:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether to scan each kubelet's port. It needs SubnetIds.
+  KeyStorePassword:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether the secret STACK/scanner/password holds a password for key stores.
+
+  Email:
+    Type: String
+    Default: ""
+    Description: An address to subscribe to the topic. It gets nothing until it confirms.
+  MailTo:
+    Type: String
+    Default: ""
+    Description: Addresses for HTML mail, joined by commas. It needs MailFrom and the secret STACK/notify/smtp-url.
+  MailFrom:
+    Type: String
+    Default: ""
+    Description: The sender of that mail.
+  Chat:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether the secret STACK/notify/url holds a Slack or Mattermost webhook.
+
+Conditions:
+  Approves: !Equals [!Ref Approve, "true"]
+  Scans: !Equals [!Ref Scan, "true"]
+  OnAws: !Equals [!Ref Cloud, aws]
+  ApprovesOnAws: !And [!Condition Approves, !Condition OnAws]
+  HasWebhook: !And [!Condition Approves, !Equals [!Ref Webhook, "true"]]
+  InSsm: !Equals [!Ref SecretStore, ssm]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
+  HasOpenStackCa: !Equals [!Ref OpenStackCa, "true"]
+  HasPassword: !Equals [!Ref KeyStorePassword, "true"]
+  HasEmail: !Not [!Equals [!Ref Email, ""]]
+  HasMail: !Not [!Equals [!Ref MailTo, ""]]
+  HasChat: !Equals [!Ref Chat, "true"]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Architectures: [arm64]
+    Handler: bootstrap
+
+Resources:
+  # ---------------------------------------------------------------- approving
+
+  ApproveFunction:
+    Type: AWS::Serverless::Function
+    Condition: Approves
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      CodeUri: .
+      Description: Approves the kubelet requests that the cloud vouches for.
+      Role: !GetAtt ApproveRole.Arn
+      MemorySize: 256
+      # A launch is followed for ten minutes.
+      Timeout: 630
+      LoggingConfig:
+        LogGroup: !Ref ApproveLogs
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+      # The next sweep is the retry.
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 60
+      Environment:
+        Variables:
+          NODEVOUCH_KUBECONFIG: !Sub ${SecretStore}://${AWS::StackName}/approver/kubeconfig
+          NODEVOUCH_CLUSTER_ID: !Ref ClusterId
+          NODEVOUCH_CLUSTER_NAME: !Ref ClusterName
+          NODEVOUCH_CLOUD: !Ref Cloud
+          NODEVOUCH_CLOUDS_YAML: !If [OnAws, "", !Sub "${SecretStore}://${AWS::StackName}/approver/clouds-yaml"]
+          NODEVOUCH_OS_CACERT: !If [HasOpenStackCa, !Sub "${SecretStore}://${AWS::StackName}/approver/os-cacert", ""]
+          NODEVOUCH_MEMBER: !Ref Member
+          NODEVOUCH_EXCLUDE: !Ref Exclude
+          NODEVOUCH_VPC: !Ref Vpc
+          NODEVOUCH_DOMAIN: !Ref Domain
+          NODEVOUCH_KINDS: !Ref Kinds
+          NODEVOUCH_REQUESTER: !Ref Requester
+          NODEVOUCH_ALLOW_SAN: !Ref AllowSan
+          NODEVOUCH_LAUNCH_WINDOW: !Ref LaunchWindow
+          NODEVOUCH_DRY_RUN: !Ref DryRun
+          NODEVOUCH_TOPIC_ARN: !Ref Topic
+          NODEVOUCH_STATE: !Sub s3://${Bucket}
+          NODEVOUCH_SMTP_URL: !If [HasMail, !Sub "${SecretStore}://${AWS::StackName}/notify/smtp-url", ""]
+          NODEVOUCH_MAIL_TO: !Ref MailTo
+          NODEVOUCH_MAIL_FROM: !Ref MailFrom
+          NODEVOUCH_NOTIFY_URL: !If [HasChat, !Sub "${SecretStore}://${AWS::StackName}/notify/url", ""]
+      Events:
+        Launches:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt LaunchQueue.Arn
+            BatchSize: 500
+            MaximumBatchingWindowInSeconds: 5
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # Each run approves all that is provable, so more runs would only collide.
+            ScalingConfig:
+              MaximumConcurrency: 2
+        # It has no Input, so that the event keeps its time, which says when a roll call is due.
+        Sweep:
+          Type: Schedule
+          Properties:
+            Schedule: cron(* * * * ? *)
+
+  ApproveLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: Approves
+    Properties:
+      LogGroupName: !Sub /nodevouch/${AWS::StackName}/approve
+      RetentionInDays: !Ref LogRetentionDays
+
+  ApproveRole:
+    Type: AWS::IAM::Role
+    Condition: Approves
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref NotifyPolicy
+        - !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]
+        - !If [HasSecretsKey, !Ref SecretsKeyPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: approve
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteOwnLog
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ApproveLogs.Arn
+              - Sid: TakeLaunches
+                Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt LaunchQueue.Arn
+              - !If
+                - OnAws
+                # These actions cannot be narrowed to a resource.
+                - Sid: AskTheCloud
+                  Effect: Allow
+                  Action: [ec2:DescribeInstances, ec2:DescribeVpcs, ec2:DescribeDhcpOptions]
+                  Resource: "*"
+                - !Ref AWS::NoValue
+              - Sid: ReadOwnSecrets
+                Effect: Allow
+                Action: !If [InSsm, ssm:GetParameter, secretsmanager:GetSecretValue]
+                Resource: !If
+                  - InSsm
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/approver/*
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/approver/*
+              - Sid: KeepOwnState
+                Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub ${Bucket.Arn}/state/sweep-*
+
+  LaunchQueue:
+    Type: AWS::SQS::Queue
+    Condition: Approves
+    Properties:
+      SqsManagedSseEnabled: true
+      # Six times the function's timeout, and the batching window, as Lambda advises. The sweep covers the wait.
+      VisibilityTimeout: 3785
+      MessageRetentionPeriod: 86400
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
+        maxReceiveCount: 5
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Condition: Approves
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  InstanceRunningRule:
+    Type: AWS::Events::Rule
+    Condition: ApprovesOnAws
+    Properties:
+      EventPattern:
+        source: [aws.ec2]
+        detail-type: [EC2 Instance State-change Notification]
+        detail:
+          state: [running]
+      Targets:
+        - {Id: launches, Arn: !GetAtt LaunchQueue.Arn}
+
+  # Either event can be lost, so both are taken.
+  GroupLaunchRule:
+    Type: AWS::Events::Rule
+    Condition: ApprovesOnAws
+    Properties:
+      EventPattern:
+        source: [aws.autoscaling]
+        detail-type: [EC2 Instance Launch Successful]
+      Targets:
+        - {Id: launches, Arn: !GetAtt LaunchQueue.Arn}
+
+  LaunchQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: ApprovesOnAws
+    Properties:
+      Queues: [!Ref LaunchQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt LaunchQueue.Arn
+            Condition:
+              ArnEquals:
+                aws:SourceArn: [!GetAtt InstanceRunningRule.Arn, !GetAtt GroupLaunchRule.Arn]
+
+  # ------------------------------------------------------------------ webhook
+
+  WebhookFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasWebhook
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      CodeUri: .
+      Description: Queues OpenStack's launch events.
+      Role: !GetAtt WebhookRole.Arn
+      MemorySize: 128
+      Timeout: 10
+      # The URL is public, and a flood must not take the concurrency that approving needs.
+      ReservedConcurrentExecutions: 5
+      LoggingConfig:
+        LogGroup: !Ref WebhookLogs
+      # Aodh cannot sign a request, so the function checks a token.
+      FunctionUrlConfig:
+        AuthType: NONE
+      Environment:
+        Variables:
+          NODEVOUCH_WEBHOOK_TOKEN: !Sub ${SecretStore}://${AWS::StackName}/webhook/token
+          NODEVOUCH_QUEUE_URL: !Ref LaunchQueue
+
+  WebhookLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasWebhook
+    Properties:
+      LogGroupName: !Sub /nodevouch/${AWS::StackName}/webhook
+      RetentionInDays: !Ref LogRetentionDays
+
+  WebhookRole:
+    Type: AWS::IAM::Role
+    Condition: HasWebhook
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !If [HasSecretsKey, !Ref SecretsKeyPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: webhook
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteOwnLog
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt WebhookLogs.Arn
+              - Sid: QueueLaunches
+                Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt LaunchQueue.Arn
+              - Sid: ReadOwnSecrets
+                Effect: Allow
+                Action: !If [InSsm, ssm:GetParameter, secretsmanager:GetSecretValue]
+                Resource: !If
+                  - InSsm
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/webhook/*
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/webhook/*
+
+  # ----------------------------------------------------------------- scanning
+
+  ScanFunction:
+    Type: AWS::Serverless::Function
+    Condition: Scans
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      CodeUri: .
+      Description: Finds the certificates that will expire.
+      Role: !GetAtt ScanRole.Arn
+      MemorySize: 512
+      Timeout: 900
+      LoggingConfig:
+        LogGroup: !Ref ScanLogs
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          NODEVOUCH_KUBECONFIG: !Sub ${SecretStore}://${AWS::StackName}/scanner/kubeconfig
+          NODEVOUCH_CLUSTER_ID: !Ref ClusterId
+          NODEVOUCH_CLUSTER_NAME: !Ref ClusterName
+          NODEVOUCH_WARN_DAYS: !Ref WarnDays
+          NODEVOUCH_CRITICAL_DAYS: !Ref CriticalDays
+          NODEVOUCH_IGNORE: !Ref Ignore
+          NODEVOUCH_NAMESPACE: !Ref Namespace
+          NODEVOUCH_ENDPOINT: !Ref Endpoint
+          NODEVOUCH_KUBELETS: !Ref Kubelets
+          NODEVOUCH_PASSWORD: !If [HasPassword, !Sub "${SecretStore}://${AWS::StackName}/scanner/password", ""]
+          NODEVOUCH_TOPIC_ARN: !Ref Topic
+          NODEVOUCH_STATE: !Sub s3://${Bucket}
+          NODEVOUCH_SMTP_URL: !If [HasMail, !Sub "${SecretStore}://${AWS::StackName}/notify/smtp-url", ""]
+          NODEVOUCH_MAIL_TO: !Ref MailTo
+          NODEVOUCH_MAIL_FROM: !Ref MailFrom
+          NODEVOUCH_NOTIFY_URL: !If [HasChat, !Sub "${SecretStore}://${AWS::StackName}/notify/url", ""]
+      Events:
+        Nightly:
+          Type: Schedule
+          Properties:
+            Schedule: !Ref ScanSchedule
+            Input: '{"job": "scan"}'
+
+  ScanLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: Scans
+    Properties:
+      LogGroupName: !Sub /nodevouch/${AWS::StackName}/scan
+      RetentionInDays: !Ref LogRetentionDays
+
+  ScanRole:
+    Type: AWS::IAM::Role
+    Condition: Scans
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref NotifyPolicy
+        - !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]
+        - !If [HasSecretsKey, !Ref SecretsKeyPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: scan
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteOwnLog
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ScanLogs.Arn
+              - Sid: ReadOwnSecrets
+                Effect: Allow
+                Action: !If [InSsm, ssm:GetParameter, secretsmanager:GetSecretValue]
+                Resource: !If
+                  - InSsm
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/scanner/*
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/scanner/*
+              - Sid: KeepOwnState
+                Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: [!Sub "${Bucket.Arn}/state/scan-*", !Sub "${Bucket.Arn}/state/hosts.json"]
+              - Sid: StoreTheReport
+                Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub ${Bucket.Arn}/reports/*
+              - Sid: MergeHostsAndDropTheDeleted
+                Effect: Allow
+                Action: [s3:GetObject, s3:DeleteObject]
+                Resource: !Sub ${Bucket.Arn}/hosts/*
+
+  HostReportPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: Scans
+    Properties:
+      Description: Lets a host write its report, and read nothing.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:PutObject
+            Resource: !Sub ${Bucket.Arn}/hosts/*.json
+
+  # ---------------------------------------------------------------- notifying
+
+  # It is not encrypted: alarms cannot publish under the AWS-managed key, and a digest holds no secret.
+  Topic:
+    Type: AWS::SNS::Topic
+    Properties:
+      DisplayName: nodevouch
+
+  EmailSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasEmail
+    Properties:
+      TopicArn: !Ref Topic
+      Protocol: email
+      Endpoint: !Ref Email
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    # CloudFormation cannot delete a bucket that holds anything.
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      OwnershipControls:
+        Rules: [{ObjectOwnership: BucketOwnerEnforced}]
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: OnlyOverTls
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  NotifyPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Publish
+            Effect: Allow
+            Action: sns:Publish
+            Resource: !Ref Topic
+          # Without this, S3 answers for a missing state as for a forbidden one.
+          - Sid: SeeWhatIsStored
+            Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt Bucket.Arn
+          - Sid: ReadTheChannelsSecrets
+            Effect: Allow
+            Action: !If [InSsm, ssm:GetParameter, secretsmanager:GetSecretValue]
+            Resource: !If
+              - InSsm
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/notify/*
+              - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/notify/*
+
+  # ---------------------------------------------------------- optional rights
+
+  SecretsKeyPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasSecretsKey
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: kms:Decrypt
+            Resource: !Ref SecretsKeyArn
+            Condition:
+              StringEquals:
+                kms:ViaService: !Sub ${SecretStore}.${AWS::Region}.amazonaws.com
+
+  VpcPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: InVpc
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # The Lambda service needs these. The denial below keeps them from the function's own code.
+          - Effect: Allow
+            Action:
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:AssignPrivateIpAddresses
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+          - Effect: Deny
+            Action: [ec2:*NetworkInterface*, ec2:*PrivateIpAddresses, ec2:DescribeSubnets]
+            Resource: "*"
+            Condition:
+              "Null": {lambda:SourceFunctionArn: "false"}
+
+  # ----------------------------------------------------------- its own health
+
+  ApproveErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Approves
+    Properties:
+      AlarmDescription: !Sub nodevouch cannot approve, so new nodes cannot join. The log group ${ApproveLogs} says why.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref ApproveFunction}]
+      Statistic: Sum
+      # Two periods, so that a short outage wakes nobody, of ten minutes, so that each has a roll call.
+      Period: 600
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  DeadLetterAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Approves
+    Properties:
+      AlarmDescription: !Sub nodevouch failed a launch event five times. See the log group ${ApproveLogs}, then purge the dead-letter queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  NoSweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Approves
+    Properties:
+      AlarmDescription: nodevouch has made no sweep for 15 minutes. Check its schedule and Lambda's throttles.
+      Namespace: nodevouch
+      MetricName: Sweeps
+      Dimensions: [{Name: FunctionName, Value: !Ref ApproveFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+
+  WebhookErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasWebhook
+    Properties:
+      AlarmDescription: !Sub nodevouch cannot queue OpenStack's events, so nodes wait for the sweep. The log group ${WebhookLogs} says why.
+      Namespace: AWS/Lambda
+      MetricName: Url5xxCount
+      Dimensions: [{Name: FunctionName, Value: !Ref WebhookFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 2
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  ScanErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Scans
+    Properties:
+      AlarmDescription: !Sub nodevouch could not scan, or could not deliver its digest. The log group ${ScanLogs} says why.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref ScanFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      # Lambda tries three times, and one failure that a retry mends is no news.
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  NoScanAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Scans
+    Properties:
+      AlarmDescription: nodevouch has made no scan for 26 hours, so a certificate could expire unannounced. Check its schedule.
+      Namespace: nodevouch
+      MetricName: Scans
+      Dimensions: [{Name: FunctionName, Value: !Ref ScanFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 26
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+
+Outputs:
+  ApproveFunctionName:
+    Condition: Approves
+    Value: !Ref ApproveFunction
+  ScanFunctionName:
+    Condition: Scans
+    Value: !Ref ScanFunction
+  WebhookUrl:
+    Condition: HasWebhook
+    Description: Give Aodh this URL with ?token=TOKEN.
+    Value: !GetAtt WebhookFunctionUrl.FunctionUrl
+  TopicArn:
+    Value: !Ref Topic
+  State:
+    Description: The --state for scan --host --push. The reports are under reports/.
+    Value: !Sub s3://${Bucket}
+  HostReportPolicyArn:
+    Condition: Scans
+    Description: Attach it to the hosts' instance role.
+    Value: !Ref HostReportPolicy
