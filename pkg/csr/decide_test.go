@@ -1,0 +1,357 @@
+package csr
+
+import (
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"encoding/pem"
+	"net/netip"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodevouch/nodevouch/internal/testpki"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+const name = "worker-1.example.com"
+
+var (
+	started = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	key     = testpki.NewKey()
+)
+
+// fixture is a request that passes, with its world. Each case spoils one thing.
+type fixture struct {
+	Object
+	request   *x509.CertificateRequest
+	mangle    func(pem []byte) []byte
+	policy    Policy
+	instances []instance.Instance
+	nodes     []Node
+	now       time.Time
+}
+
+func machine(id, name, ip string) instance.Instance {
+	return instance.Instance{Cloud: instance.AWS, ID: id, ProviderID: "aws:///" + id, State: instance.Running, Started: started,
+		Names: []string{name}, PrivateIPs: []netip.Addr{netip.MustParseAddr(ip)}, Tags: map[string]string{"cluster": "prod"}}
+}
+
+func newFixture(kind Kind) *fixture {
+	f := &fixture{
+		Object: Object{Name: "csr-1", Version: "5", Created: started.Add(time.Minute), State: Pending, Signer: ClientSigner,
+			Username: "system:bootstrap:abc", Groups: []string{"system:bootstrappers"}, Usages: []string{"digital signature", "client auth"}},
+		request: testpki.NodeRequest(name),
+		mangle:  func(pem []byte) []byte { return pem },
+		policy: Policy{Kinds: []Kind{Bootstrap, Rejoin, Renewal, Serving}, Requesters: []string{"group:system:bootstrappers", "robot"},
+			Members: instance.Membership{Marks: []instance.Mark{{Key: "cluster", Value: "prod"}}}, Window: 2 * time.Hour, APIHost: "api.example.com"},
+		instances: []instance.Instance{machine("i-1", name, "10.0.0.1"), machine("i-11", "worker-11.example.com", "10.0.0.11")},
+		now:       started.Add(2 * time.Minute),
+	}
+	if kind != Bootstrap {
+		f.nodes = []Node{{Name: name, ProviderID: "aws:///us-east-2a/i-1", Heard: started.Add(-time.Second)}}
+	}
+	if kind == Renewal || kind == Serving {
+		f.Username, f.Groups = "system:node:"+name, []string{"system:nodes"}
+	}
+	if kind == Serving {
+		f.Signer, f.Usages[1], f.request = ServingSigner, "server auth", testpki.NodeRequest(name, name, "10.0.0.1")
+	}
+	return f
+}
+
+func (f *fixture) parse() *Request { return Parse(f.Object, f.mangle(testpki.Sign(f.request, key))) }
+
+func (f *fixture) decideAll(requests ...*Request) map[*Request]Decision {
+	return Decide(requests, &f.policy, Facts{instance.NewSet(f.instances), NewNodes(f.nodes...), f.now})
+}
+
+type spoiler func(*fixture)
+
+func both(spoilers ...spoiler) spoiler {
+	return func(f *fixture) {
+		for _, spoil := range spoilers {
+			spoil(f)
+		}
+	}
+}
+
+func untouched(*fixture) {}
+func named(f *fixture)   { f.policy.OnlyNames = map[string]bool{name: true} }
+
+func sans(sans ...string) spoiler {
+	return func(f *fixture) { f.request = testpki.NodeRequest(name, sans...) }
+}
+
+func claims(node string) spoiler {
+	return func(f *fixture) { f.request.Subject.CommonName = "system:node:" + node }
+}
+
+func allow(pattern string) spoiler {
+	return func(f *fixture) { f.policy.AllowSANs = []SANPattern{testpki.Must(ParseSANPattern(pattern))} }
+}
+
+func alsoNamed(own string) spoiler {
+	return func(f *fixture) { f.instances[0].Names = append(f.instances[0].Names, own) }
+}
+
+func extension(last int, value string) spoiler {
+	return func(f *fixture) {
+		f.request.ExtraExtensions = []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, last}, Value: []byte(value)}}
+	}
+}
+
+func filed(after time.Duration) spoiler { return func(f *fixture) { f.Created = started.Add(after) } }
+func heard(after time.Duration) spoiler {
+	return func(f *fixture) { f.nodes[0].Heard = started.Add(after) }
+}
+func at(after time.Duration) spoiler { return func(f *fixture) { f.now = started.Add(after) } }
+
+func state(s instance.State) spoiler { return func(f *fixture) { f.instances[0].State = s } }
+
+func flipSignature(f *fixture) {
+	f.mangle = func(data []byte) []byte {
+		block, _ := pem.Decode(data)
+		block.Bytes[len(block.Bytes)-1] ^= 1
+		return pem.EncodeToMemory(block)
+	}
+}
+
+var cases = []struct {
+	name  string
+	kind  Kind
+	spoil spoiler
+	want  Reason
+	says  string
+}{
+	{"a bootstrap", Bootstrap, untouched, vouched, "i-1"},
+	{"a rejoin", Rejoin, untouched, vouched, "i-1"},
+	{"a renewal, long after the start", Renewal, filed(300 * 24 * time.Hour), vouched, "i-1"},
+	{"a serving request", Serving, untouched, vouched, "i-1"},
+	{"key encipherment", Serving, func(f *fixture) { f.Usages = append(f.Usages, "key encipherment") }, vouched, ""},
+	{"capitals and a trailing dot", Bootstrap, claims("Worker-1.Example.COM."), vouched, ""},
+	{"the short name", Bootstrap, claims("worker-1"), vouched, ""},
+	{"a further domain", Bootstrap, both(claims("worker-1.corp"), func(f *fixture) { f.instances[0].Domains = []string{"corp"} }), vouched, ""},
+	{"a requester by user name", Bootstrap, func(f *fixture) { f.Username, f.Groups = "robot", nil }, vouched, ""},
+	{"no signer, and the usages of a client", Bootstrap, func(f *fixture) { f.Signer = "" }, vouched, ""},
+	{"no signer, and the usages of a server", Serving, func(f *fixture) { f.Signer = "" }, vouched, ""},
+	{"CA:FALSE", Bootstrap, extension(19, "\x30\x00"), vouched, ""},
+
+	{"no PEM", Bootstrap, func(f *fixture) { f.mangle = func([]byte) []byte { return []byte("x") } }, malformedRequest, "no CERTIFICATE REQUEST"},
+	{"a huge PEM", Bootstrap, func(f *fixture) { f.mangle = func(p []byte) []byte { return slices.Repeat(p, 1000) } }, malformedRequest, "64 KiB"},
+	{"constraints that do not parse", Bootstrap, extension(19, "\x30\x05"), malformedRequest, ""},
+	{"a forged signature", Bootstrap, flipSignature, badSignature, ""},
+	{"a second organization", Bootstrap, func(f *fixture) { f.request.Subject.Organization = []string{"system:nodes", "system:masters"} }, wrongSubject, "system:masters"},
+	{"another organization", Bootstrap, func(f *fixture) { f.request.Subject.Organization = []string{"system:masters"} }, wrongSubject, "system:masters"},
+	{"a unit", Bootstrap, func(f *fixture) { f.request.Subject.OrganizationalUnit = []string{"ops"} }, wrongSubject, "OU=ops"},
+	{"two common names", Bootstrap, func(f *fixture) {
+		cn := asn1.ObjectIdentifier{2, 5, 4, 3}
+		f.request.Subject.ExtraNames = []pkix.AttributeTypeAndValue{{Type: cn, Value: "admin"}, {Type: cn, Value: "system:node:" + name}}
+	}, wrongSubject, "CN=admin"},
+	{"no prefix", Bootstrap, func(f *fixture) { f.request.Subject.CommonName = name }, wrongSubject, name},
+	{"no name", Bootstrap, claims(""), invalidNodeName, `""`},
+	{"a Kelvin sign for a k", Bootstrap, claims("wor\u212aer-1"), invalidNodeName, ""},
+	{"an escape in the name", Bootstrap, claims("a\x1b[2J"), invalidNodeName, `\x1b`},
+	{"a usage too many", Bootstrap, func(f *fixture) { f.Usages = append(f.Usages, "cert sign") }, wrongUsages, "cert sign"},
+	{"a usage too few", Bootstrap, func(f *fixture) { f.Usages = f.Usages[1:] }, wrongUsages, ""},
+	{"a client's usages for the serving signer", Serving, func(f *fixture) { f.Usages[1] = "client auth" }, wrongUsages, ""},
+	{"no signer, and both usages", Serving, func(f *fixture) { f.Signer, f.Usages = "", append(f.Usages, "client auth") }, wrongUsages, ""},
+	{"CA:TRUE", Bootstrap, extension(19, "\x30\x03\x01\x01\xff"), caRequested, ""},
+	{"keyCertSign", Bootstrap, extension(15, "\x03\x02\x02\x04"), caRequested, ""},
+	{"a stranger bootstraps", Bootstrap, func(f *fixture) { f.Groups = []string{"robot"} }, wrongRequester, "--requester"},
+	{"a node renews another", Renewal, func(f *fixture) {
+		f.Username, f.Groups = "system:node:b", []string{"system:nodes", "system:bootstrappers"}
+	}, wrongRequester, "system:node:b"},
+	{"a node's name without its group", Serving, func(f *fixture) { f.Groups = nil }, wrongRequester, ""},
+	{"a client with a name", Bootstrap, sans(name), unexpectedSAN, name},
+	{"a client with an address", Renewal, sans("10.0.0.1"), unexpectedSAN, "10.0.0.1"},
+	{"a client with a SAN that Go ignores", Bootstrap, extension(17, "\x30\x03\x88\x01\x2a"), unexpectedSAN, "type 8"},
+	{"a server with none", Serving, sans(), missingSAN, ""},
+	{"a URI", Serving, func(f *fixture) { f.request.URIs = []*url.URL{{Scheme: "spiffe", Host: "x"}} }, unsupportedSAN, "spiffe://x"},
+	{"a wildcard, though allowed", Serving, both(sans("*.example.com"), allow("*.example.com")), forbiddenSAN, "wildcard"},
+	{"kubernetes, though the instance is so named", Serving, both(sans("kubernetes"), alsoNamed("kubernetes")), forbiddenSAN, "Service"},
+	{"kubernetes in another cluster domain", Serving, sans("Kubernetes.default.svc.corp."), forbiddenSAN, "Service"},
+	{"a webhook's Service", Serving, sans("hook.ns.svc"), forbiddenSAN, "Service"},
+	{"the API's name, though the instance has it", Serving, both(sans("api.example.com"), alsoNamed("api.example.com")), forbiddenSAN, "API server"},
+	{"the API's internal name", Serving, both(sans("api-int.example.com"), allow("*.example.com")), forbiddenSAN, "API server"},
+	{"the API's name, when that is the node's", Serving, func(f *fixture) { f.policy.APIHost = name }, vouched, ""},
+	{"serving is off", Serving, func(f *fixture) { f.policy.Kinds = []Kind{Bootstrap} }, kindDisabled, "kubectl certificate approve csr-1"},
+	{"only rejoin is off", Rejoin, func(f *fixture) { f.policy.Kinds = []Kind{Bootstrap} }, kindDisabled, "rejoin"},
+
+	{"a prefix of a name", Bootstrap, func(f *fixture) { f.instances = f.instances[1:] }, InstanceNotFound, name},
+	{"a near miss", Bootstrap, claims("worker-1.corp"), InstanceNotFound, "--domain corp"},
+	{"starting", Bootstrap, state(instance.Starting), InstanceStarting, "i-1"},
+	{"stopped", Renewal, state(instance.Stopped), InstanceNotRunning, "stopped"},
+	{"terminated", Serving, state(instance.Terminated), InstanceNotRunning, "terminated"},
+	{"another cluster's", Bootstrap, func(f *fixture) { f.instances[0].Tags = map[string]string{"kubernetes.io/cluster/dev": "owned"} }, NotAMember, `cluster "dev"`},
+	{"excluded, though named", Bootstrap, both(named, func(f *fixture) { f.policy.Members.Exclude = []instance.Mark{{Key: "i-1"}} }), NotAMember, "--exclude i-1"},
+	{"two of one name", Bootstrap, func(f *fixture) { f.instances[1].Names = []string{name} }, AmbiguousName, "i-1, i-11"},
+	{"two of one name, one of them stopped", Bootstrap, func(f *fixture) { f.instances[1].Names, f.instances[1].State = []string{name}, instance.Stopped }, vouched, "i-1 "},
+	{"an exact name beats an alias", Bootstrap, both(claims("worker-1"), func(f *fixture) { f.instances[1].Names = []string{"worker-1"} }), vouched, "i-11"},
+	{"another machine is named", Bootstrap, func(f *fixture) { f.policy.OnlyIDs = map[string]bool{"i-11": true} }, notNamed, "--instance i-1"},
+	{"another machine's Node", Serving, func(f *fixture) { f.nodes[0].ProviderID = "aws:///us-east-2a/i-11" }, providerIDMismatch, "i-11"},
+	{"another cloud's Node, though named", Rejoin, both(named, func(f *fixture) { f.nodes[0].ProviderID = "openstack:///i-1" }), providerIDMismatch, ""},
+
+	{"joined under an alias", Bootstrap, func(f *fixture) { f.nodes = []Node{{Name: "worker-1"}} }, alreadyJoined, "Node worker-1 "},
+	{"joined under a foreign name", Bootstrap, func(f *fixture) { f.nodes = []Node{{Name: "x", ProviderID: "i-1"}} }, alreadyJoined, "Node x "},
+	{"filed a minute early", Bootstrap, filed(-time.Minute), vouched, ""},
+	{"filed earlier, though named", Bootstrap, both(named, filed(-61*time.Second)), filedBeforeLaunch, "11:58:59"},
+	{"filed at the window's end", Bootstrap, filed(2 * time.Hour), vouched, ""},
+	{"filed after it", Bootstrap, filed(2*time.Hour + time.Second), windowClosed, "--node " + name},
+	{"filed days after it, and named by ID", Bootstrap, both(filed(99*time.Hour), func(f *fixture) { f.policy.OnlyIDs = map[string]bool{"i-1": true} }), vouched, ""},
+	{"no launch", Bootstrap, func(f *fixture) { f.instances[0].Started = time.Time{} }, launchUnknown, "--node"},
+	{"no launch, and named", Bootstrap, both(named, func(f *fixture) { f.instances[0].Started = time.Time{} }), vouched, ""},
+
+	{"a late rejoin", Rejoin, filed(3 * time.Hour), windowClosed, ""},
+	{"no provider ID", Rejoin, func(f *fixture) { f.nodes[0].ProviderID = "" }, providerIDMissing, "--node"},
+	{"no provider ID, and named", Rejoin, both(named, func(f *fixture) { f.nodes[0].ProviderID = "" }), vouched, ""},
+	{"heard in the second of the start", Rejoin, heard(0), nodeAlive, "12:00:00"},
+	{"heard, and long silent", Rejoin, both(heard(0), at(time.Hour)), nodeAlive, ""},
+	{"heard, named, and not silent for long", Rejoin, both(named, heard(0), at(10*time.Minute-time.Second)), nodeAlive, ""},
+	{"heard, named, and silent", Rejoin, both(named, heard(0), at(10*time.Minute)), vouched, ""},
+	{"alive under another name", Rejoin, func(f *fixture) { f.nodes = append(f.nodes, Node{Name: "x", ProviderID: "i-1", Heard: f.now}) }, nodeAlive, "Node x "},
+
+	{"a renewal with no Node", Renewal, func(f *fixture) { f.nodes = nil }, NodeNotFound, name},
+	{"serving with no Node", Serving, func(f *fixture) { f.nodes = nil }, NodeNotFound, name},
+	{"a neighbour's address", Serving, sans(name, "10.0.0.11"), sanNotOnInstance, "10.0.0.11"},
+	{"a neighbour's name", Serving, sans("worker-11.example.com"), sanNotOnInstance, "worker-11"},
+	{"an alias that two have", Serving, both(sans("worker-1"), func(f *fixture) { f.instances[1].Names = []string{"worker-1.other"} }), sanShared, "i-11"},
+	{"an allowed range", Serving, both(sans("192.0.2.7"), allow("192.0.2.0/24")), vouched, ""},
+	{"the API's address in an allowed range", Serving, both(sans("192.0.2.7"), allow("192.0.2.0/24"), func(f *fixture) { f.policy.APIHost = "192.0.2.7" }), sanNotOnInstance, ""},
+	{"an allowed name", Serving, both(sans("worker-1.mgmt.example"), allow("{host}.*.example")), vouched, ""},
+	{"a neighbour under that pattern", Serving, both(sans("worker-11.mgmt.example"), allow("{host}.*.example")), sanNotOnInstance, ""},
+	{"a star is one label", Serving, both(sans("a.b.example"), allow("*.example")), sanNotOnInstance, ""},
+}
+
+func TestSpoilOneThing(t *testing.T) {
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			f := newFixture(c.kind)
+			c.spoil(f)
+			r := f.parse()
+			d := f.decideAll(r)[r]
+
+			verdict := Refuse
+			switch c.want {
+			case vouched:
+				verdict = Approve
+			case InstanceNotFound, InstanceStarting, NodeNotFound:
+				verdict = Wait
+			}
+			assert.Equal(t, []string{string(c.kind), string(verdict), string(c.want)}, []string{string(d.Kind), string(d.Verdict), string(d.Reason)}, d.Message)
+			assert.Contains(t, d.Message, c.says)
+			assert.NotContains(t, d.Message, "%!")
+			assert.Equal(t, verdict != Approve, strings.Contains(d.Message, "; "), "a remedy follows the cause: %s", d.Message)
+		})
+	}
+}
+
+func TestTheZeroPolicyApprovesNothing(t *testing.T) {
+	for _, kind := range []Kind{Bootstrap, Rejoin, Renewal, Serving} {
+		f := newFixture(kind)
+		f.policy.Members = instance.Membership{}
+		r := f.parse()
+		assert.Equal(t, NotAMember, f.decideAll(r)[r].Reason)
+	}
+}
+
+func TestScreenNeedsNoFacts(t *testing.T) {
+	f := newFixture(Serving)
+	_, ok := Screen(f.parse(), &f.policy)
+	assert.True(t, ok)
+	f.policy.Kinds = []Kind{Bootstrap}
+	d, ok := Screen(f.parse(), &f.policy)
+	assert.False(t, ok)
+	assert.Equal(t, kindDisabled, d.Reason)
+}
+
+func TestOtherRequestsAreNotOurs(t *testing.T) {
+	f := newFixture(Bootstrap)
+	f.Signer = "kubernetes.io/kube-apiserver-client"
+	assert.Nil(t, f.parse())
+	f.Signer, f.request.Subject.CommonName = "", "someone"
+	assert.Nil(t, f.parse())
+}
+
+func TestAmongSeveralRequestsOfOneName(t *testing.T) {
+	approvedLater := func(f *fixture) { f.State = Issued }
+	forged := func(f *fixture) { f.Usages = nil }
+	for name, c := range map[string]struct {
+		kind         Kind
+		older, newer spoiler
+		want         Reason
+		leftBehind   bool
+	}{
+		"the newer bootstrap wins":            {Bootstrap, untouched, untouched, superseded, true},
+		"the newer rejoin wins":               {Rejoin, untouched, untouched, superseded, true},
+		"one approved earlier still wins":     {Bootstrap, untouched, approvedLater, superseded, true},
+		"a newer forgery displaces nothing":   {Bootstrap, untouched, forged, vouched, false},
+		"a newer denied one displaces none":   {Bootstrap, untouched, func(f *fixture) { f.State = Denied }, vouched, false},
+		"all serving requests are approved":   {Serving, untouched, untouched, vouched, false},
+		"all renewals are approved":           {Renewal, untouched, approvedLater, vouched, false},
+		"a refused one is left behind":        {Serving, sans("10.9.9.9"), approvedLater, sanNotOnInstance, true},
+		"but not by one for the other signer": {Serving, sans("10.9.9.9"), func(f *fixture) { f.State, f.Signer = Issued, ClientSigner }, sanNotOnInstance, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			older, newer := newFixture(c.kind), newFixture(c.kind)
+			newer.Name, newer.Version = "csr-0", "10" // in the same second, and with a name that sorts first
+			c.older(older)
+			c.newer(newer)
+			r := older.parse()
+			d := older.decideAll(newer.parse(), r)[r]
+			assert.Equal(t, c.want, d.Reason)
+			assert.Equal(t, c.leftBehind, d.LeftBehind)
+		})
+	}
+}
+
+func TestOnlyARequestFromBeforeTheJoinIsLeftBehindByIt(t *testing.T) {
+	f := newFixture(Rejoin)
+	f.nodes[0].Heard = f.now
+	r := f.parse()
+	for joined, want := range map[time.Duration]bool{time.Second: true, -time.Second: false} {
+		f.nodes[0].Joined = f.Created.Add(joined)
+		assert.Equal(t, Decision{Reason: nodeAlive, LeftBehind: want}, Decision{Reason: f.decideAll(r)[r].Reason, LeftBehind: f.decideAll(r)[r].LeftBehind})
+	}
+}
+
+func TestEveryReasonIsTestedAndDocumented(t *testing.T) {
+	manual := string(testpki.Must(os.ReadFile("../../docs/rules.md")))
+	tested := map[Reason]bool{superseded: true}
+	for _, c := range cases {
+		tested[c.want] = true
+	}
+	declared := regexp.MustCompile(`Reason = "(.*)"`).FindAllStringSubmatch(string(testpki.Must(os.ReadFile("decision.go"))), -1)
+	require.Len(t, declared, len(tested))
+	for _, reason := range declared {
+		assert.Contains(t, manual, "| `"+reason[1]+"` |")
+	}
+}
+
+// FuzzParse holds that only a request with a node's exact subject, signed by its own key, gets past the screen.
+func FuzzParse(f *testing.F) {
+	for _, c := range cases {
+		fx := newFixture(c.kind)
+		c.spoil(fx)
+		block, _ := pem.Decode(testpki.Sign(fx.request, key))
+		f.Add(block.Bytes)
+	}
+	fx := newFixture(Bootstrap)
+	f.Fuzz(func(t *testing.T, der []byte) {
+		r := Parse(fx.Object, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der}))
+		d := fx.decideAll(r)[r]
+		require.NotContains(t, d.Message, "\x1b")
+		if d.Verdict == Approve {
+			parsed := testpki.Must(x509.ParseCertificateRequest(der))
+			require.NoError(t, parsed.CheckSignature())
+			require.Equal(t, []string{"system:nodes"}, parsed.Subject.Organization)
+		}
+	})
+}

@@ -1,0 +1,96 @@
+package expiry
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/nodevouch/nodevouch/pkg/certs"
+)
+
+const day = 24 * time.Hour
+
+var (
+	now   = time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)
+	rules = Rules{WarnDays: 30, CriticalDays: 7}
+)
+
+func TestThresholds(t *testing.T) {
+	for left, want := range map[time.Duration]Status{-time.Second: Expired, 0: Critical, 7*day - time.Second: Critical, 7 * day: Warning, 30*day - time.Second: Warning, 30 * day: OK} {
+		assert.Equal(t, want, rules.Status(now.Add(left), now), left)
+	}
+	assert.Equal(t, -1, daysLeft(now.Add(-time.Second), now))
+	assert.Equal(t, 2912291, daysLeft(time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC), now))
+}
+
+func cert(subject, issuer string, daysLeft int) certs.Certificate {
+	until := now.Add(time.Duration(daysLeft) * day)
+	return certs.Certificate{SHA256: subject + until.String(), Subject: "CN=" + subject, Issuer: "CN=" + issuer, IsCA: subject == issuer,
+		NotBefore: until.Add(-1000 * day), NotAfter: until}
+}
+
+func in(name string) Sighting { return Sighting{Location: Location{Source: ConfigMap, Name: name}} }
+
+func TestAnOldCA(t *testing.T) {
+	old, successor, leaf := cert("ca@1", "ca@1", 3), cert("ca@2", "ca@2", 300), cert("leaf", "ca@1", 100)
+	renewing := func(in time.Duration) Sighting {
+		return Sighting{Location: Location{Source: Secret, Name: "leaf"}, Origin: FromKubelet, RenewAt: now.Add(in)}
+	}
+	for name, c := range map[string]struct {
+		more func(*Inventory)
+		want Status
+	}{
+		"is quiet beside its successor":        {func(*Inventory) {}, OK},
+		"but not where it is alone":            {func(i *Inventory) { i.Add(old, in("alone")) }, Critical},
+		"nor with a live leaf":                 {func(i *Inventory) { i.Add(leaf, in("leaf")) }, Critical},
+		"unless that has expired":              {func(i *Inventory) { i.Add(cert("leaf", "ca@1", -1), in("leaf")) }, OK},
+		"or is no longer used":                 {func(i *Inventory) { i.Add(leaf, Sighting{Standing: OldRevision}) }, OK},
+		"or renews in time":                    {func(i *Inventory) { i.Add(leaf, renewing(day)) }, OK},
+		"which it does not after the CA's end": {func(i *Inventory) { i.Add(leaf, renewing(4*day)) }, Critical},
+		"nor when it is overdue":               {func(i *Inventory) { i.Add(leaf, renewing(-day)) }, Critical},
+		"a successor from the future is none":  {func(i *Inventory) { i.Entries[1].NotBefore = now.Add(day) }, Critical},
+		"nor is one of another name":           {func(i *Inventory) { i.Entries[1].Subject = "CN=other@2" }, Critical},
+		"one with the same name and key takes the leaves along": {func(i *Inventory) {
+			i.Add(leaf, in("leaf"))
+			i.Entries[1].Subject, i.Entries[0].KeyID, i.Entries[1].KeyID = old.Subject, "k", "k"
+		}, OK},
+	} {
+		inv := &Inventory{}
+		inv.Add(old, in("bundle"))
+		inv.Add(successor, in("bundle"))
+		c.more(inv)
+		for _, f := range Judge(inv, rules, now).Findings {
+			if f.SHA256 == old.SHA256 {
+				assert.Equal(t, c.want, f.Status, name)
+				assert.Equal(t, c.want == OK, f.Note != "", name)
+			}
+		}
+	}
+}
+
+func TestIgnore(t *testing.T) {
+	c := cert("shop.example", "ca", 3)
+	for pattern, want := range map[string][]int{ // how many alerts and problems remain
+		"": {1, 1}, "shop": {1, 1}, "shop.*": {0, 1}, "CN=shop.example": {0, 1}, c.SHA256: {0, 1},
+		"test/*": {1, 0}, "configmap */a": {0, 1}, "*": {0, 0},
+	} {
+		inv := &Inventory{Problems: []Problem{{Location: in("test/b").Location}}}
+		inv.Add(c, in("test/a"))
+		inv.Add(c, in("prod/a"))
+		report := Judge(inv, Rules{WarnDays: 30, Ignore: []string{pattern}}, now)
+		assert.Equal(t, want, []int{report.Count(Warning), len(report.Problems)}, pattern)
+	}
+}
+
+func TestWhatAProblemHides(t *testing.T) {
+	file := Location{Source: File, Name: "/etc/pki/a.crt", Via: "/etc/kubeconfig", Host: "h"}
+	for at, want := range map[Location]bool{
+		{Source: WholeScan}: true, {Source: WholeScan, Host: "other"}: false,
+		{Source: HostReport}: true, {Source: HostReport, Name: "h"}: true, {Source: HostReport, Name: "other"}: false,
+		{Source: File, Host: "h", Name: "/etc/pki"}: true, {Source: File, Host: "h", Name: "/etc/pk"}: false,
+		{Source: File, Host: "h", Name: "/etc/kubeconfig"}: true, {Source: File, Name: file.Name}: false, {Source: Secret, Host: "h"}: false,
+	} {
+		assert.Equal(t, want, Problem{Location: at}.Hides(file), "%+v", at)
+	}
+}
