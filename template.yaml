@@ -94,6 +94,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Whether to take OpenStack's events at a public URL. It needs the secret STACK/webhook/token.
+  WebhookConcurrency:
+    Type: Number
+    Default: 5
+    MinValue: 0
+    Description: The most webhook calls at once. 0 sets no cap, for an account whose Lambda quota is too low to reserve any.
 
   Scan:
     Type: String
@@ -161,6 +166,7 @@ Conditions:
   OnAws: !Equals [!Ref Cloud, aws]
   ApprovesOnAws: !And [!Condition Approves, !Condition OnAws]
   HasWebhook: !And [!Condition Approves, !Equals [!Ref Webhook, "true"]]
+  CapsWebhook: !Not [!Equals [!Ref WebhookConcurrency, "0"]]
   InSsm: !Equals [!Ref SecretStore, ssm]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
@@ -365,7 +371,7 @@ Resources:
       MemorySize: 128
       Timeout: 10
       # The URL is public, and a flood must not take the concurrency that approving needs.
-      ReservedConcurrentExecutions: 5
+      ReservedConcurrentExecutions: !If [CapsWebhook, !Ref WebhookConcurrency, !Ref AWS::NoValue]
       LoggingConfig:
         LogGroup: !Ref WebhookLogs
       # Aodh cannot sign a request, so the function checks a token.
@@ -678,6 +684,7 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
 
   WebhookErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -716,7 +723,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: Scans
     Properties:
-      AlarmDescription: nodevouch has made no scan for 26 hours, so a certificate could expire unannounced. Check its schedule.
+      AlarmDescription: nodevouch has made no scan for 26 hours, so a certificate could expire unannounced. Check its schedule. A new stack says this until its first scan.
       Namespace: nodevouch
       MetricName: Scans
       Dimensions: [{Name: FunctionName, Value: !Ref ScanFunction}]
@@ -727,6 +734,7 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
 
 Outputs:
   ApproveFunctionName:

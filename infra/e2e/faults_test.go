@@ -147,6 +147,15 @@ func TestARequestReplacedBetweenJudgementAndWrite(t *testing.T) {
 	assert.False(t, w.approved("reused"))
 }
 
+func TestALargeRequestIsReadAgainAndApproved(t *testing.T) {
+	w := begin(t)
+	request := w.file(lab.BootstrapFiling(w.launch("").Name))
+	note := strings.Repeat("x", 100_000)
+	must(kube.Kubectl(w.ctx, "", "annotate", "csr", request, "note="+note))(w)
+	assert.Equal(t, "vouched", w.approve(0).of(request).Reason)
+	assert.Equal(t, note, must(kube.Request(w.ctx, request))(w).Annotations["note"], "the write loses nothing of the object")
+}
+
 func TestThreeRunsRaceInAFlood(t *testing.T) {
 	w := begin(t)
 	var flood errgroup.Group

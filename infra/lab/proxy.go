@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
@@ -23,6 +24,8 @@ type Call struct {
 	Body []byte
 	// Took is set once it has been answered.
 	Took time.Duration
+
+	cancel context.CancelFunc
 }
 
 // Fault may answer a call in the server's place, and reports whether it did.
@@ -49,7 +52,10 @@ func NewProxy(target string, ca *testpki.Cert) *Proxy {
 		began := time.Now()
 		body, _ := io.ReadAll(r.Body) // a short one fails at the server
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		call := &Call{Request: r, Body: body}
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		r = r.WithContext(ctx)
+		call := &Call{Request: r, Body: body, cancel: cancel}
 		p.mu.Lock()
 		p.calls = append(p.calls, call)
 		fault := p.fault
@@ -89,6 +95,15 @@ func (p *Proxy) Calls() (calls []Call) {
 		calls = append(calls, *call)
 	}
 	return calls
+}
+
+// DropWatches ends the watches that are open, as a load balancer would.
+func (p *Proxy) DropWatches() {
+	for _, call := range p.Calls() {
+		if call.URL.Query().Has("watch") {
+			call.cancel()
+		}
+	}
 }
 
 // Stop ends the proxy, whatever hangs in it.

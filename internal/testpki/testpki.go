@@ -101,7 +101,9 @@ func splitSANs(sans []string) (names []string, ips []net.IP) {
 func (c *Cert) PEM() string { return encode("CERTIFICATE", c.Raw) }
 
 // KeyPEM returns its key.
-func (c *Cert) KeyPEM() string { return encode("EC PRIVATE KEY", Must(x509.MarshalECPrivateKey(c.Key))) }
+func (c *Cert) KeyPEM() string {
+	return encode("EC PRIVATE KEY", Must(x509.MarshalECPrivateKey(c.Key)))
+}
 
 // SHA256 returns its digest as nodevouch shows it.
 func (c *Cert) SHA256() string {

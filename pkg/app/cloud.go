@@ -73,7 +73,7 @@ func (a *App) Instance(ctx context.Context, idOrName string) (*report.Instance, 
 		return nil, err
 	}
 	everyone, name := instance.Membership{Any: true}, instance.Normalize(idOrName)
-	found, err := cloud.Find(ctx, instance.Query{IDs: []string{text.Cut(idOrName, 255)}, Names: []string{name}}, everyone)
+	found, err := cloud.Find(ctx, instance.Query{IDs: []string{text.Cut(idOrName, 255)}, Names: []string{name}, Timed: []string{name}}, everyone)
 	if err != nil {
 		return nil, err
 	}

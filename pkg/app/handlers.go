@@ -55,9 +55,13 @@ func (a *App) ignore(e event.Ignored) Outcome {
 }
 
 func ignored(e event.Ignored) Outcome {
-	return Outcome{Answer: answer(struct {
+	outcome := Outcome{Answer: answer(struct {
 		Ignored string `json:"ignored"`
 	}{e.Why})}
+	if e.Malformed {
+		outcome.Failure = errors.New(e.Why) // no retry would mend it, so Lambda is not told
+	}
+	return outcome
 }
 
 // HandleApprove takes launches, bare or in an SQS batch, and the ticks for the sweep and for doctor.

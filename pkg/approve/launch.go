@@ -16,6 +16,8 @@ const (
 	unknownFor = 3 * time.Minute
 	// leaseEvery is how often a launch's silent Node has its Lease read.
 	leaseEvery = 2 * time.Second
+	// A kubelet renews its Lease every ten seconds.
+	aliveWithin = time.Minute
 	// maxFollowed bounds what a flood of events can make a run hold. The sweep covers the rest.
 	maxFollowed = 10_000
 )
@@ -35,6 +37,17 @@ type launch struct {
 }
 
 func (l *launch) active(t time.Time) bool { return !l.ended && l.Until.After(t) }
+
+// since is the time from which a sign of life counts. A named machine may have been
+// reinstalled with no new start, and its dead Node must not pass for one that has joined.
+func (l *launch) since() time.Time {
+	if recent := l.began.Add(-aliveWithin); l.Named && recent.After(l.instance.Started) {
+		return recent
+	}
+	return l.instance.Started
+}
+
+func (l *launch) heardFrom(node csr.Node) bool { return node.HeardSince(l.since()) }
 
 // overdue judges a launch at the end of its run.
 func (l *launch) overdue() bool {
@@ -93,7 +106,7 @@ func (r *run) lookAtLaunches(ctx context.Context) error {
 		if l.ID != "" {
 			query.IDs = append(query.IDs, l.ID)
 		} else {
-			query.Names = append(query.Names, l.Name)
+			query.Names, query.Timed = append(query.Names, l.Name), append(query.Timed, l.Name)
 		}
 	}
 	if len(due) == 0 {
@@ -101,6 +114,9 @@ func (r *run) lookAtLaunches(ctx context.Context) error {
 	}
 	found, err := r.Cloud.Find(ctx, query, r.policy.Members)
 	if err != nil {
+		if r.Incoming != nil { // or one server that cannot be read would be asked about for ever
+			r.launches = slices.DeleteFunc(r.launches, func(l *launch) bool { return !l.active(now) })
+		}
 		return err
 	}
 	set := instance.NewSet(found)
@@ -127,7 +143,7 @@ func (r *run) look(l *launch, found instance.Set, now time.Time) {
 		return
 	}
 
-	l.instance = nil
+	l.instance, l.nextTrack = nil, time.Time{}
 	l.nextLook = again(now, now.Sub(l.began), time.Second)
 	switch reason {
 	case csr.NotAMember:
@@ -172,7 +188,7 @@ func (r *run) trackLaunches(ctx context.Context) error {
 		if l.nextLease.After(now) {
 			continue
 		}
-		if nodes := r.view.nodes.Of(l.instance); len(nodes) > 0 && !heardSince(nodes, l.instance) {
+		if nodes := r.view.nodes.Of(l.instance); len(nodes) > 0 && !slices.ContainsFunc(nodes, l.heardFrom) {
 			silent = append(silent, nodeNames(nodes)...)
 			l.nextLease = again(now, now.Sub(l.began), leaseEvery)
 		}
@@ -181,7 +197,7 @@ func (r *run) trackLaunches(ctx context.Context) error {
 		return err
 	}
 	for _, l := range followed {
-		progress, settles := r.view.progress(l.instance, r.Settle, now)
+		progress, settles := r.view.progress(l.instance, l.since(), r.Settle, now)
 		progress.Node = cmp.Or(progress.Node, l.Name)
 		next := alarm{settles}
 		if l.nextLease.After(now) {

@@ -69,17 +69,15 @@ func (r *run) loop(ctx context.Context) error {
 
 // step does all that is due.
 func (r *run) step(ctx context.Context) error {
-	if err := r.lookAtLaunches(ctx); err != nil {
-		return err
-	}
+	// One launch that cannot be looked up, or one request that cannot be written, holds up nothing else.
+	lookErr := r.lookAtLaunches(ctx)
 	if !r.concerned() {
-		return nil
+		return lookErr
 	}
 	if err := r.view.syncRequests(ctx, r.lasts(time.Now())); err != nil {
 		return err
 	}
-	// One request that cannot be written must not hide how far the machines have come.
-	return cmp.Or(r.pass(ctx), r.trackLaunches(ctx))
+	return cmp.Or(lookErr, r.pass(ctx), r.trackLaunches(ctx))
 }
 
 // concerned reports whether the cluster is worth a look. An account's events tell of every instance in it.

@@ -83,6 +83,30 @@ func TestHowALaunchEnds(t *testing.T) {
 	}
 }
 
+func TestANamedMachine(t *testing.T) {
+	wait := func(t *testing.T, a *Approver) Progress {
+		result, err := a.Run(t.Context(), Job{Launches: []Launch{{Name: "a", Named: true, Until: time.Now().Add(10 * time.Minute)}}})
+		require.NoError(t, err)
+		return result.Machines[0]
+	}
+	onFakeClock(t, "that was reinstalled is waited for, though its old Node is there", func(t *testing.T, f *fake, a *Approver) {
+		f.launch("a", "member")
+		f.register("a", time.Now())
+		time.Sleep(72 * time.Hour)
+		after(time.Minute, func() { f.file("a") })
+		after(2*time.Minute, func() { f.register("a", time.Now()) })
+		assert.Equal(t, Finished, wait(t, a).Step)
+		assert.Equal(t, csr.Issued, f.state("csr-1"))
+	})
+	// A loop that spins would keep the fake clock, and this test, from ever moving on.
+	onFakeClock(t, "that stops while it settles is waited for quietly", func(t *testing.T, f *fake, a *Approver) {
+		f.launch("a", "member")
+		f.register("a", time.Now())
+		after(time.Second, func() { f.edit(func() { f.instances[0].State = instance.Stopped }) })
+		assert.Equal(t, Step(csr.InstanceNotRunning), wait(t, a).Step)
+	})
+}
+
 func TestWatching(t *testing.T) {
 	// watching runs a job without end for the length of the test.
 	watching := func(t *testing.T, a *Approver) chan Launch {
@@ -114,6 +138,14 @@ func TestWatching(t *testing.T) {
 		incoming <- Launch{ID: "i-a", Until: time.Now().Add(time.Minute)}
 		pass(0)
 		assert.Equal(t, csr.Issued, f.state(request))
+	})
+	onFakeClock(t, "a launch that cannot be looked up is given up in time", func(t *testing.T, f *fake, a *Approver) {
+		f.fail("Find", errDown)
+		watching(t, a) <- Launch{ID: "i-a", Until: time.Now().Add(time.Minute)}
+		pass(2 * time.Minute)
+		before := f.count("Find")
+		pass(time.Hour)
+		assert.Equal(t, before, f.count("Find"))
 	})
 	onFakeClock(t, "deleting a stale Node frees its name at once", func(t *testing.T, f *fake, a *Approver) {
 		f.launch("a", "member")

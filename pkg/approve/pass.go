@@ -46,23 +46,26 @@ func (r *run) screen(names []string) (claims []claim, query instance.Query) {
 			continue
 		}
 		c := claim{node: name}
-		asked := len(query.Names)
+		var asks []string
 		for _, t := range r.view.byNode[name] {
 			c.requests = append(c.requests, t.Request)
 			if t.State != csr.Pending {
 				continue
 			}
 			if _, ok := csr.Screen(t.Request, &r.policy); ok {
-				query.Names = append(append(query.Names, name), t.DNSNames...)
+				asks = append(append(asks, name), t.DNSNames...)
 				c.joining = c.joining || !t.FromNode()
 			}
 		}
-		if len(query.Names) > asked {
-			claims = append(claims, c)
+		if c.joining {
+			query.Timed = append(query.Timed, name)
+		}
+		if len(asks) > 0 {
+			claims, query.Names = append(claims, c), append(query.Names, asks...)
 			continue
 		}
 		// With no facts, the rule can only refuse.
-		for request, d := range csr.Decide(c.requests, &r.policy, csr.Facts{Nodes: r.knownNodes()}) {
+		for request, d := range csr.Decide(c.requests, &r.policy, csr.Facts{Nodes: r.knownNodes(), Now: time.Now()}) {
 			r.record(r.view.requests[request.Name], d)
 		}
 	}

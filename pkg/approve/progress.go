@@ -40,10 +40,6 @@ type Progress struct {
 	Overdue, Ended bool
 }
 
-func heardSince(nodes []csr.Node, i *instance.Instance) bool {
-	return slices.ContainsFunc(nodes, func(n csr.Node) bool { return n.HeardSince(i) })
-}
-
 // history is what a machine has done since it last started.
 type history struct {
 	node            csr.Node // the zero value if it has none
@@ -81,8 +77,8 @@ func (v *view) history(i *instance.Instance) history {
 	return h
 }
 
-// progress also returns when the machine will have settled, if that is all that it waits for.
-func (v *view) progress(i *instance.Instance, settle time.Duration, now time.Time) (Progress, time.Time) {
+// progress counts the signs of life from since on. It also returns when the machine will have settled, if that is all that it waits for.
+func (v *view) progress(i *instance.Instance, since time.Time, settle time.Duration, now time.Time) (Progress, time.Time) {
 	h := v.history(i)
 	p := Progress{Node: h.node.Name, Instance: i.ID}
 	if p.Node == "" && h.client != nil {
@@ -91,7 +87,7 @@ func (v *view) progress(i *instance.Instance, settle time.Duration, now time.Tim
 	var settles time.Time
 	served := h.serving != nil && h.serving.State == csr.Issued
 	// Only the node itself can file a serving request, so that too is hearing from it.
-	heard := h.node.HeardSince(i) || h.node.Name != "" && h.serving != nil && !h.serving.Created.Before(i.Started)
+	heard := h.node.HeardSince(since) || h.node.Name != "" && h.serving != nil && !h.serving.Created.Before(since)
 
 	switch {
 	case heard && served:
@@ -106,7 +102,7 @@ func (v *view) progress(i *instance.Instance, settle time.Duration, now time.Tim
 	case heard:
 		p.Step, p.Message = Finished, "it has joined, and has no request open"
 	case h.node.Name != "":
-		p.Step, p.Message = stepHeartbeat, "its Node has not been heard from since it started; see journalctl -u kubelet on the host"
+		p.Step, p.Message = stepHeartbeat, "its Node is silent; see journalctl -u kubelet on the host"
 	case h.client != nil:
 		p.Step, p.Message = stepRegistration, "it has its certificate but has not registered a Node; see journalctl -u kubelet on the host"
 	default:

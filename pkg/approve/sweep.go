@@ -70,6 +70,7 @@ func (r *run) stuck(now time.Time, failure error) (notices []digest.Item, troubl
 			notices, troubled[d.Instance], troubled[node] = append(notices, item), true, true
 		}
 	}
+	delete(troubled, "")
 	return notices, troubled
 }
 
@@ -96,7 +97,7 @@ func (r *run) rollCall(ctx context.Context, troubled map[string]bool) (notices [
 		if item, found := r.twoKeys(i); found {
 			notices = append(notices, item)
 		}
-		p, _ := r.view.progress(i, 0, now)
+		p, _ := r.view.progress(i, i.Started, 0, now)
 		age := now.Sub(i.Started)
 		if !p.joined() && age >= absentAfter && age < absentUntil && !troubled[i.ID] && !troubled[p.Node] && !r.wasJoined(i) {
 			notices = append(notices, digest.Item{

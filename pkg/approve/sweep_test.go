@@ -50,6 +50,12 @@ func TestNotices(t *testing.T) {
 				f.launch("a", "member")
 			}
 		}, []string{"40: a has not joined 37 minutes after it started"}, "it has filed no certificate request"},
+		"junk hides no member that never asks": {func(f *fake, minute int) {
+			if minute == 0 {
+				f.launch("a", "member")
+				f.file("junk")
+			}
+		}, []string{"15: junk has waited 15 minutes for its certificate", "30: a has not joined 30 minutes after it started"}, "nodevouch doctor"},
 		"a member that never registers": {func(f *fake, minute int) {
 			if minute == 0 {
 				f.launch("a", "member")
@@ -78,6 +84,17 @@ func TestNotices(t *testing.T) {
 				f.register("a", time.Now())
 			case 61:
 				delete(f.requests, "csr-1")
+			}
+		}},
+		"a refused serving request, and then a good one that is cleaned up": {history: func(f *fake, minute int) {
+			switch minute {
+			case 0:
+				f.launch("a", "member")
+				f.register("a", time.Now())
+				f.file("a", "b")
+				f.file("a", "a")
+			case 61:
+				delete(f.requests, "csr-2")
 			}
 		}},
 		"a restart with a key of its own": {history: func(f *fake, minute int) {

@@ -4,7 +4,6 @@
 package certs
 
 import (
-	"bytes"
 	"fmt"
 	"time"
 
@@ -71,7 +70,7 @@ func Decode(data []byte, passwords []string) Found {
 	if len(data) > MaxBytes {
 		d.problem(TooLarge, "it is %v", text.TooLarge(MaxBytes))
 	} else {
-		d.decode(data, 0)
+		d.decode(data)
 	}
 	return d.Found
 }
@@ -80,25 +79,23 @@ type decoder struct {
 	Found
 	passwords []string
 	// work is the rounds of key derivation spent so far.
-	work int
+	work  int
+	depth int
 	// full is set once a limit has ended the reading.
 	full bool
 }
 
-func (d *decoder) decode(data []byte, depth int) {
+func (d *decoder) decode(data []byte) {
+	if d.depth > maxDepth || d.full {
+		return
+	}
+	d.depth++
+	defer func() { d.depth-- }()
+
 	if isKeyStore(data) {
 		d.keyStore(data)
-		return
-	}
-	if d.der(data) {
-		return
-	}
-	data = text.Decode(data)
-	if bytes.Contains(data, []byte(pemBegin)) || bytes.Contains(data, []byte(pemEnd)) {
-		d.pem(data)
-	}
-	if depth < maxDepth {
-		d.base64(data, depth)
+	} else if !d.der(data) {
+		d.pem(mend(text.Decode(data)))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,6 +66,12 @@ func TestAsPeopleSaveIt(t *testing.T) {
 		"base64 of PEM":             encode("# bundle\n"+bundle) + "\n",
 		"base64 of DER":             encode(string(slices.Concat(a.Raw, b.Raw, c.Raw))),
 		"base64 in a manifest":      "data:\n  tls.crt: " + encode(a.PEM()) + "\n  tls.key: " + encode(a.KeyPEM()) + "\n  ca.crt: " + encode(b.PEM()+c.PEM()),
+		"any base64 in a manifest":  "a: " + encode("Bag Attributes\n"+a.PEM()) + "\nb: " + encode(string(b.Raw)) + "\nc: " + encode("data: "+encode(c.PEM())),
+		"wrapped in a manifest":     "a: |\n  " + regexp.MustCompile(".{76}").ReplaceAllString(encode(bundle), "$0\n  ") + "\nnext: value",
+		"DER, a newline, and PEM":   string(a.Raw) + "\n" + string(b.Raw) + c.PEM(),
+		"PEM, and then DER":         a.PEM() + b.PEM() + string(c.Raw),
+		"appended as UTF-16":        a.PEM() + wide("\ufeff"+b.PEM()+c.PEM(), false),
+		"through a word processor":  strings.ReplaceAll(bundle, "-----", "\u2014\u2013"),
 		"a script speaks of marker": "grep -e '-----BEGIN CERTIFICATE-----' -e '-----END CERTIFICATE-----'\n" + bundle,
 	} {
 		found := Decode([]byte(data), nil)
@@ -211,7 +218,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(a.PEM()))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		d := decoder{passwords: []string{"secret"}, work: maxWork - 100_000} // or the time goes into deriving keys
-		d.decode(data, 0)
+		d.decode(data)
 		_, err := json.Marshal(d.Certificates)
 		require.NoError(t, err)
 		if parsed, err := x509.ParseCertificate(data); err == nil && len(d.Problems) == 0 {

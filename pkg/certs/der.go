@@ -30,8 +30,12 @@ func (d *decoder) der(data cryptobyte.String) bool {
 	for n := 1; startsLikeCertificate(data) && !d.full; n++ {
 		d.add(data, "DER certificate "+strconv.Itoa(n))
 		if !data.SkipASN1(asn1.SEQUENCE) {
-			break
+			return true
 		}
+		data = bytes.TrimLeft(data, " \t\r\n")
+	}
+	if len(data) >= leastBody {
+		d.decode(data) // cat joins anything
 	}
 	return true
 }

@@ -2,7 +2,6 @@ package certs
 
 import (
 	"bytes"
-	"encoding/base64"
 	"strconv"
 )
 
@@ -21,7 +20,7 @@ func (d *decoder) pem(data []byte) {
 	line := 1
 	for blocks := 0; !d.full; blocks++ {
 		before, rest, found := bytes.Cut(data, []byte(pemBegin))
-		d.strayEnd(before, line)
+		d.between(before, line)
 		if !found {
 			return
 		}
@@ -60,12 +59,34 @@ func (d *decoder) block(block []byte, line int) (used int) {
 	return used
 }
 
-// strayEnd finds a block that has lost its BEGIN line.
-func (d *decoder) strayEnd(between []byte, line int) {
-	body, rest, found := bytes.Cut(between, []byte(pemEnd))
-	if label, _ := cutLabel(rest); found && holdsCertificates(label) && longestRun(body) >= leastBody {
-		d.problem(Damaged, "the PEM block that ends at line %d has no BEGIN line", line+bytes.Count(body, []byte("\n")))
+// between reads the text outside the blocks, which may be all of it.
+func (d *decoder) between(data []byte, line int) {
+	if len(data) < leastBody {
+		return
 	}
+	body, rest, ended := bytes.Cut(data, []byte(pemEnd))
+	afterEnd := bytes.TrimLeft(bytes.TrimPrefix(data, []byte("CERTIFICATE-")), "- \t\r\n")
+	switch label, _ := cutLabel(rest); {
+	case ended && holdsCertificates(label) && longestRun(body) >= leastBody:
+		d.problem(Damaged, "the PEM block that ends at line %d has no BEGIN line", line+bytes.Count(body, []byte("\n")))
+	case startsLikeCertificate(afterEnd):
+		d.decode(afterEnd)
+	default:
+		d.base64(data)
+	}
+}
+
+// mend undoes what a word processor does to dashes, and what appending in PowerShell does to a file.
+func mend(data []byte) []byte {
+	if bytes.Contains(data, []byte("B\x00E\x00G\x00I\x00N")) {
+		data = bytes.ReplaceAll(data, []byte{0}, nil)
+	}
+	for _, dash := range []string{"\u2013", "\u2014"} {
+		if bytes.Contains(data, []byte(dash)) && bytes.Contains(data, []byte("BEGIN ")) {
+			data = bytes.ReplaceAll(data, []byte(dash), []byte("-"))
+		}
+	}
+	return data
 }
 
 func cutLabel(block []byte) (label string, rest []byte) {
@@ -89,74 +110,4 @@ func holdsCertificates(label string) bool {
 func mention(body []byte) bool {
 	body = bytes.TrimSpace(bytes.Trim(body, "-"))
 	return len(body) > 0 && !bytes.HasPrefix(body, []byte("MI")) && longestRun(body) < leastBody
-}
-
-var isBase64 = func() (table [256]bool) {
-	for _, c := range []byte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/") {
-		table[c] = true
-	}
-	return table
-}()
-
-func longestRun(data []byte) (longest int) {
-	run := 0
-	for _, c := range data {
-		if run++; !isBase64[c] {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	return longest
-}
-
-// unwrap decodes base64 however it was wrapped: by any white space, or by the escapes of JSON and shell strings.
-func unwrap(body []byte) ([]byte, bool) {
-	clean := make([]byte, 0, min(len(body), 4<<10))
-	for i := 0; i < len(body); i++ {
-		switch c := body[i]; {
-		case isBase64[c]:
-			clean = append(clean, c)
-		case c == '=' || c == ' ' || '\t' <= c && c <= '\r':
-		case c == '\\':
-			if i+1 < len(body) && bytes.IndexByte([]byte("nrt"), body[i+1]) >= 0 {
-				i++
-			}
-		case bytes.HasPrefix(body[i:], []byte("\u00a0")):
-			i++
-		default:
-			return nil, false
-		}
-	}
-	n, err := base64.RawStdEncoding.Decode(clean, clean)
-	return clean[:n], err == nil
-}
-
-// base64 reads data that is base64 as a whole, or else the PEM in base64 that manifests and kubeconfigs embed.
-func (d *decoder) base64(data []byte, depth int) {
-	if decoded, ok := unwrap(data); ok {
-		if len(decoded) >= leastBody {
-			d.decode(decoded, depth+1)
-		}
-		return
-	}
-	const encodedBegin = "LS0tLS1CRUdJTi" // "-----BEGIN"
-	for !d.full {
-		start := bytes.Index(data, []byte(encodedBegin))
-		if start < 0 {
-			return
-		}
-		end := start
-		for end < len(data) && isBase64[data[end]] {
-			end++
-		}
-		// A value that is cut short may end in half a byte, which is dropped: the PEM inside then shows the damage.
-		value := data[start:end]
-		if len(value)%4 == 1 {
-			value = value[:len(value)-1]
-		}
-		if decoded, ok := unwrap(value); ok && len(decoded) >= leastBody {
-			d.decode(decoded, depth+1)
-		}
-		data = data[end:]
-	}
 }

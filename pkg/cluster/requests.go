@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	certv1 "k8s.io/api/certificates/v1"
@@ -13,6 +12,9 @@ import (
 	"github.com/nodevouch/nodevouch/internal/text"
 	"github.com/nodevouch/nodevouch/pkg/csr"
 )
+
+// A request can be padded to a megabyte, and a flood of those must not fill memory.
+const maxKeptBytes = 2 << 10
 
 func (c *Client) requests() resource {
 	if c.beta.Load() {
@@ -59,8 +61,14 @@ func (c *Client) WatchRequests(ctx context.Context, version string, changed func
 // request has since changed or been replaced. Then landed is false.
 func (c *Client) Approve(ctx context.Context, request *csr.Request, message string) (landed bool, err error) {
 	var object certv1.CertificateSigningRequest
-	if err := object.Unmarshal(request.Encoded); err != nil || object.UID == "" || object.ResourceVersion == "" {
-		return false, fmt.Errorf("request %s was not read as pending", text.Quote(request.Name))
+	if len(request.Encoded) > 0 {
+		err = object.Unmarshal(request.Encoded)
+	} else {
+		_, err = c.get(ctx, c.requests(), "", request.Name, &object)
+	}
+	// Without a version, the write would be unconditional.
+	if err != nil || request.Version == "" || object.ResourceVersion != request.Version || string(object.UID) != request.UID {
+		return false, err
 	}
 	object.Status.Conditions = append(object.Status.Conditions, certv1.CertificateSigningRequestCondition{
 		Type:           certv1.CertificateApproved,
@@ -98,9 +106,9 @@ func toRequest(object *certv1.CertificateSigningRequest) (*csr.Request, bool) {
 		}
 	}
 	request := csr.Parse(o, object.Spec.Request)
-	if request != nil && request.State == csr.Pending {
-		object.ManagedFields = nil            // the server keeps its own when none are sent
-		request.Encoded, _ = object.Marshal() // a failure leaves it empty, which Approve refuses
+	// The server keeps its own managed fields when none are sent.
+	if object.ManagedFields = nil; request != nil && request.State == csr.Pending && object.Size() <= maxKeptBytes {
+		request.Encoded, _ = object.Marshal() // if it is empty, Approve reads the object again
 	}
 	return request, request != nil
 }

@@ -42,6 +42,10 @@ func (s *Settings) Load(environ []string) error {
 		}
 	}
 	for _, path := range []*string{&s.Kubeconfig, &s.ScanKubeconfig, &s.Instances, &s.CloudsYAML, &s.OSCACert, &s.State, &s.TLSCert, &s.TLSKey} {
+		// As a path it would be quoted in an error, token and all.
+		if longest := 1024; strings.ContainsAny(*path, "\n{") || len(*path) > longest {
+			return errors.New("a setting that takes a path, such as --kubeconfig, holds a file's content; put that in a file or a secret")
+		}
 		*path = ExpandHome(*path)
 	}
 	if !flags["critical-days"].Changed {
@@ -111,7 +115,9 @@ func loadFile(flags map[string]*pflag.Flag, path string) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %s", path, text.Line(err.Error()))
+			// The library quotes what it takes for an anchor, which may be a password that starts with *.
+			cause, _, _ := strings.Cut(err.Error(), " '")
+			return fmt.Errorf("%s: %s", path, text.Line(cause))
 		}
 		root := document.Content[0]
 		if root.Kind != yaml.MappingNode && root.Tag != "!!null" {

@@ -156,6 +156,9 @@ func parseDomain(s string) (string, error) {
 
 // parseEndpoint also takes a bare host or an https:// URL, for port 443.
 func parseEndpoint(s string) (string, error) {
+	if strings.Contains(s, "@") {
+		return "", errors.New("an endpoint is HOST:PORT, with no login")
+	}
 	address, _, _ := strings.Cut(strings.TrimPrefix(s, "https://"), "/")
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {

@@ -37,8 +37,8 @@ var proofChecks = []check{
 }
 
 var kindChecks = map[Kind][]check{
-	Bootstrap: {notJoined, inWindow},
-	Rejoin:    {provenNode, silentNode, inWindow},
+	Bootstrap: {notJoined, inWindow, stillWanted},
+	Rejoin:    {provenNode, silentNode, inWindow, stillWanted},
 	Renewal:   {registered},
 	Serving:   {registered, ownAddresses, ownNames},
 }
@@ -81,9 +81,7 @@ func Decide(requests []*Request, p *Policy, f Facts) map[*Request]Decision {
 		if d.Verdict == Approve {
 			granted[r.Signer] = r
 		} else {
-			// Approved requests are deleted after an hour and pending ones after a
-			// day, so in the end only the Node shows that the kubelet got in.
-			d.LeftBehind = granted[r.Signer] != nil || c.joining() && c.node.Joined.After(r.Created)
+			d.LeftBehind = granted[r.Signer] != nil || c.givenUp()
 		}
 		decisions[r] = d
 	}
@@ -162,6 +160,13 @@ func (c *review) decision(o objection) Decision {
 
 // joining reports whether the request comes from a credential that all new nodes share.
 func (c *review) joining() bool { return c.kind == Bootstrap || c.kind == Rejoin }
+
+// givenUp stands in for a later approval, which is deleted after an hour while a pending request stays for a day.
+func (c *review) givenUp() bool {
+	// The kubelets of old clusters keep to one request, which is named so.
+	refiles := !strings.HasPrefix(c.Name, "node-csr-")
+	return c.joining() && c.node.Joined.After(c.Created) || refiles && c.Now.Sub(c.Created) > abandonedAfter
+}
 
 // named reports whether the operator gave their word for this machine.
 func (c *review) named() bool { return c.OnlyNames[c.Node] || c.OnlyIDs[c.owner.ID] }

@@ -145,7 +145,7 @@ var cases = []struct {
 	{"CA:FALSE", Bootstrap, extension(19, "\x30\x00"), vouched, ""},
 
 	{"no PEM", Bootstrap, func(f *fixture) { f.mangle = func([]byte) []byte { return []byte("x") } }, malformedRequest, "no CERTIFICATE REQUEST"},
-	{"a huge PEM", Bootstrap, func(f *fixture) { f.mangle = func(p []byte) []byte { return slices.Repeat(p, 1000) } }, malformedRequest, "64 KiB"},
+	{"a huge PEM", Bootstrap, func(f *fixture) { f.mangle = func(p []byte) []byte { return slices.Repeat(p, 1000) } }, malformedRequest, "32 KiB"},
 	{"constraints that do not parse", Bootstrap, extension(19, "\x30\x05"), malformedRequest, ""},
 	{"a forged signature", Bootstrap, flipSignature, badSignature, ""},
 	{"a second organization", Bootstrap, func(f *fixture) { f.request.Subject.Organization = []string{"system:nodes", "system:masters"} }, wrongSubject, "system:masters"},
@@ -206,6 +206,10 @@ var cases = []struct {
 	{"filed at the window's end", Bootstrap, filed(2 * time.Hour), vouched, ""},
 	{"filed after it", Bootstrap, filed(2*time.Hour + time.Second), windowClosed, "--node " + name},
 	{"filed days after it, and named by ID", Bootstrap, both(filed(99*time.Hour), func(f *fixture) { f.policy.OnlyIDs = map[string]bool{"i-1": true} }), vouched, ""},
+	{"filed in the window, an hour ago", Bootstrap, at(61 * time.Minute), vouched, ""},
+	{"filed in the window, longer ago", Bootstrap, at(62 * time.Minute), abandoned, "61 minutes"},
+	{"an old rejoin", Rejoin, at(20 * time.Hour), abandoned, "--node"},
+	{"filed long ago, and named", Bootstrap, both(named, at(20*time.Hour)), vouched, ""},
 	{"no launch", Bootstrap, func(f *fixture) { f.instances[0].Started = time.Time{} }, launchUnknown, "--node"},
 	{"no launch, and named", Bootstrap, both(named, func(f *fixture) { f.instances[0].Started = time.Time{} }), vouched, ""},
 
@@ -216,6 +220,7 @@ var cases = []struct {
 	{"heard, and long silent", Rejoin, both(heard(0), at(time.Hour)), nodeAlive, ""},
 	{"heard, named, and not silent for long", Rejoin, both(named, heard(0), at(10*time.Minute-time.Second)), nodeAlive, ""},
 	{"heard, named, and silent", Rejoin, both(named, heard(0), at(10*time.Minute)), vouched, ""},
+	{"named and silent, but filed while it spoke", Rejoin, both(named, heard(5*time.Minute), at(time.Hour)), nodeAlive, ""},
 	{"alive under another name", Rejoin, func(f *fixture) { f.nodes = append(f.nodes, Node{Name: "x", ProviderID: "i-1", Heard: f.now}) }, nodeAlive, "Node x "},
 
 	{"a renewal with no Node", Renewal, func(f *fixture) { f.nodes = nil }, NodeNotFound, name},

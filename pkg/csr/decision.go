@@ -58,6 +58,7 @@ const (
 	launchUnknown      Reason = "launch-unknown"
 	filedBeforeLaunch  Reason = "filed-before-launch"
 	windowClosed       Reason = "window-closed"
+	abandoned          Reason = "abandoned"
 	sanNotOnInstance   Reason = "san-not-on-instance"
 	sanShared          Reason = "san-shared"
 	superseded         Reason = "superseded"

@@ -22,6 +22,7 @@ import (
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "2000")
+	_ = flag.Set("rapid.nofailfile", "true")
 	os.Exit(m.Run())
 }
 
@@ -103,18 +104,25 @@ func (w *world) vouches(a *ask) bool {
 			return false
 		}
 	}
-	return !a.at.Before(h.started.Add(-time.Minute)) && !a.at.After(h.started.Add(2*time.Hour))
+	return !a.at.Before(h.started.Add(-time.Minute)) && !a.at.After(h.started.Add(2*time.Hour)) && w.now.Sub(a.at) <= time.Hour
 }
 
 // parsed spares a million cases the cost of signing.
 var parsed = map[string]*csr.Request{}
 
 func (w *world) file(a *ask) {
-	id := fmt.Sprint(a.name, a.serving, a.sans, a.forged)
+	id := fmt.Sprint(a.name, "/", a.who, a.serving, a.sans, a.forged)
 	if parsed[id] == nil {
 		o := csr.Object{State: csr.Pending, Signer: csr.ClientSigner, Usages: []string{"digital signature", "client auth"}}
 		if a.serving {
 			o.Signer, o.Usages[1] = csr.ServingSigner, "server auth"
+		}
+		switch o.Username = a.who; a.who {
+		case "token":
+			o.Groups = []string{"system:bootstrappers"}
+		case "stranger":
+		default:
+			o.Username, o.Groups = "system:node:"+a.who, []string{"system:nodes"}
 		}
 		request := testpki.NodeRequest(a.name, a.sans...)
 		if a.forged {
@@ -124,13 +132,6 @@ func (w *world) file(a *ask) {
 	}
 	r := *parsed[id]
 	r.Name, r.Version, r.Created = fmt.Sprint("csr-", len(w.asks)), fmt.Sprint(len(w.asks)), w.now
-	switch r.Username = a.who; a.who {
-	case "token":
-		r.Groups = []string{"system:bootstrappers"}
-	case "stranger":
-	default:
-		r.Username, r.Groups = "system:node:"+a.who, []string{"system:nodes"}
-	}
 	a.at, a.request, w.asks = w.now, &r, append(w.asks, a)
 }
 

@@ -17,10 +17,10 @@ type Node struct {
 	Heard time.Time
 }
 
-// HeardSince reports whether the node has been heard from since the instance last started.
-func (n Node) HeardSince(i *instance.Instance) bool {
+// HeardSince reports whether the node has been heard from since t.
+func (n Node) HeardSince(t time.Time) bool {
 	// Heartbeats have whole seconds; a tie counts as heard.
-	return !n.Heard.IsZero() && !n.Heard.Before(i.Started.Truncate(time.Second))
+	return !n.Heard.IsZero() && !n.Heard.Before(t.Truncate(time.Second))
 }
 
 // Nodes indexes a cluster's Nodes.

@@ -11,6 +11,8 @@ const (
 	ClockSkew = time.Minute
 	// silence is how long a named Node that never restarted must be quiet before it may rejoin.
 	silence = 10 * time.Minute
+	// A waiting kubelet files anew every 15 minutes.
+	abandonedAfter = time.Hour
 )
 
 func oneOwner(c *review) (o *objection) {
@@ -52,7 +54,9 @@ func provenNode(c *review) *objection {
 // silentNode covers every Node of the instance: a machine that is alive under another name needs no second identity.
 func silentNode(c *review) *objection {
 	for _, node := range c.Nodes.Of(c.owner) {
-		if node.HeardSince(c.owner) && (!c.named() || c.Now.Sub(node.Heard) < silence) {
+		// What was filed while the node still spoke did not come from a kubelet without a certificate.
+		fellSilent := c.Now.Sub(node.Heard) >= silence && !c.Created.Before(node.Heard.Add(-ClockSkew))
+		if node.HeardSince(c.owner.Started) && (!c.named() || !fellSilent) {
 			return refuse(nodeAlive, "Node %s was heard from at %s, since instance %s started, so this may be an impostor; if its kubelet lost its certificate, wait for %s of silence and run: nodevouch approve --node %s",
 				node.Name, text.Time(node.Heard), c.owner.ID, text.Span(silence), c.Node)
 		}
@@ -74,6 +78,15 @@ func inWindow(c *review) *objection {
 	case c.Created.After(started.Add(c.Window)):
 		return refuse(windowClosed, "it was filed %s after instance %s started, past the --launch-window of %s; if it is joining now, run: nodevouch approve --node %s",
 			text.Span(c.Created.Sub(started)), c.owner.ID, text.Span(c.Window), c.Node)
+	}
+	return nil
+}
+
+// stillWanted keeps a request that was refused in its window from lying in wait for the day that the Node is deleted.
+func stillWanted(c *review) *objection {
+	if age := c.Now.Sub(c.Created); age > abandonedAfter && !c.named() {
+		return refuse(abandoned, "it was filed %s ago, and a kubelet would have asked again; if this one has not, run: nodevouch approve --node %s",
+			text.Span(age), c.Node)
 	}
 	return nil
 }

@@ -28,7 +28,8 @@ const (
 	nodesGroup = "system:nodes"
 
 	// A kubelet's request is under 2 KiB, and under 16 KiB with hundreds of addresses.
-	maxRequestBytes = 64 << 10
+	maxRequestBytes = 32 << 10
+	maxTextBytes    = 300
 )
 
 // State is how far a request has come.
@@ -55,8 +56,7 @@ type Object struct {
 	State    State
 	// Decided is when its conditions last changed.
 	Decided time.Time
-	// Encoded is the whole object, kept while it is pending so that an approval
-	// sends back the very thing that was judged.
+	// Encoded is the whole object, kept while it is pending and small, to spare its approval a read.
 	Encoded []byte
 }
 
@@ -118,14 +118,14 @@ func (r *Request) read(pemBytes []byte) error {
 	r.Key = sha256.Sum256(parsed.RawSubjectPublicKeyInfo)
 
 	subject := parsed.Subject
-	r.commonName = subject.CommonName
-	name, isNode := strings.CutPrefix(subject.CommonName, nodePrefix)
+	r.commonName = text.Cut(subject.CommonName, maxTextBytes) // too long for a name either way
+	name, isNode := strings.CutPrefix(r.commonName, nodePrefix)
 	if isNode {
 		r.Node = instance.Normalize(name)
 	}
 	if !isNode || len(subject.Names) != 2 || !slices.Equal(subject.Organization, []string{nodesGroup}) {
 		subject.ExtraNames = subject.Names // or String would leave out a second CN
-		r.subject = cmp.Or(subject.String(), "(empty)")
+		r.subject = cmp.Or(text.Cut(subject.String(), maxTextBytes), "(empty)")
 	}
 
 	for _, name := range parsed.DNSNames {
@@ -140,7 +140,19 @@ func (r *Request) read(pemBytes []byte) error {
 			return err
 		}
 	}
+	if sans := r.sans(); len(sans) > 0 && !r.FromNode() {
+		// It may have none, so one that no check accepts stands for all. The rest would let a flood fill memory.
+		r.DNSNames, r.ips, r.otherSANs = nil, nil, []string{text.Cut(sans[0], maxTextBytes)}
+	}
 	return nil
+}
+
+func (r *Request) sans() []string {
+	all := slices.Concat(r.otherSANs, r.DNSNames)
+	for _, ip := range r.ips {
+		all = append(all, ip.String())
+	}
+	return all
 }
 
 // readExtension sees what crypto/x509 passes over in a request, but a signer might copy.

@@ -75,11 +75,7 @@ func rightRequester(c *review) *objection {
 }
 
 func fittingSANs(c *review) *objection {
-	sans := slices.Concat(c.otherSANs, c.DNSNames)
-	for _, ip := range c.ips {
-		sans = append(sans, ip.String())
-	}
-	switch {
+	switch sans := c.sans(); {
 	case c.kind != Serving && len(sans) > 0:
 		return refuse(unexpectedSAN, "a client request has the SAN %s; %s", text.Quote(sans[0]), notAKubelet)
 	case c.kind == Serving && len(sans) == 0:

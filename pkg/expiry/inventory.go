@@ -13,6 +13,8 @@ type Standing string
 
 // The standings. The zero value is a certificate in use.
 const (
+	// Presented is the certificate that a server presents, or that comes first beside a key. Nothing beside it supersedes it.
+	Presented Standing = "presented"
 	// OldKubeletFile is a kubelet's file that is no longer the current one.
 	OldKubeletFile Standing = "old-kubelet-file"
 	// OldRevision is a static pod's earlier revision.

@@ -20,6 +20,7 @@ const (
 	FromCertManager    Origin = "cert-manager"
 	FromNoCertificate  Origin = "cert-manager-idle"
 	FromKubeadm        Origin = "kubeadm"
+	FromKubeletConf    Origin = "kubeadm-kubelet-conf"
 	FromK3s            Origin = "k3s"
 	FromRKE2           Origin = "rke2"
 	FromOpenShift3     Origin = "openshift-3"
@@ -28,6 +29,8 @@ const (
 	FromOwnKubeconfig  Origin = "nodevouch"
 	FromProjectedToken Origin = "projected-token"
 )
+
+const kubeadmCA = `kubeadm never renews a CA; follow "Manual Rotation of CA Certificates" in the Kubernetes docs`
 
 // origins says who renews by itself and by when, and what a person does otherwise.
 var origins = map[Origin]struct {
@@ -48,9 +51,10 @@ var origins = map[Origin]struct {
 	FromServiceCA:     {leaf: "delete the Secret, so that the service CA issues it anew, and restart the pods that use it"},
 	FromOwnKubeconfig: {leaf: "mint a new kubeconfig with infra/rbac/kubeconfig.sh and store it in place of the old"},
 	FromKubeadm: {leaf: "on each control-plane node run: kubeadm certs renew all; then restart the control plane's pods",
-		ifItIsCA: "kubeadm never renews a CA; follow \"Manual Rotation of CA Certificates\" in the Kubernetes docs"},
-	FromK3s:  {leaf: "restart k3s, which renews it as it starts", ifItIsCA: "rotate it with: k3s certificate rotate-ca"},
-	FromRKE2: {leaf: "stop RKE2, run: rke2 certificate rotate; then start it", ifItIsCA: "rotate it with: rke2 certificate rotate-ca"},
+		ifItIsCA: kubeadmCA},
+	FromKubeletConf: {leaf: "kubeadm does not renew this one; have kubelet.conf name /var/lib/kubelet/pki/kubelet-client-current.pem instead of embedding it", ifItIsCA: kubeadmCA},
+	FromK3s:         {leaf: "restart k3s, which renews it as it starts", ifItIsCA: "rotate it with: k3s certificate rotate-ca"},
+	FromRKE2:        {leaf: "stop RKE2, run: rke2 certificate rotate; then start it", ifItIsCA: "rotate it with: rke2 certificate rotate-ca"},
 	FromOpenShift3: {leaf: "run openshift-ansible's playbooks/redeploy-certificates.yml",
 		ifItIsCA: "run openshift-ansible's playbooks/openshift-master/redeploy-openshift-ca.yml"},
 	FromOpenShift3Etcd: {leaf: "run openshift-ansible's playbooks/openshift-etcd/redeploy-certificates.yml",

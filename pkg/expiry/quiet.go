@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,8 +16,9 @@ type judge struct {
 	now      time.Time
 	reported map[string]time.Time
 
-	families map[string][]*Entry // CAs, by their subject without its generation
-	issued   map[string][]*Entry // by issuer
+	families  map[string][]*Entry // CAs, by their subject without its generation
+	issued    map[string][]*Entry // by issuer
+	operators []*Entry            // OpenShift's own signers
 }
 
 func newJudge(inv *Inventory, rules Rules, now time.Time) *judge {
@@ -25,6 +27,9 @@ func newJudge(inv *Inventory, rules Rules, now time.Time) *judge {
 	for _, e := range inv.Entries {
 		if e.IsCA {
 			j.families[family(e)] = append(j.families[family(e)], e)
+		}
+		if e.IsCA && operatorSigner.MatchString(e.Subject) {
+			j.operators = append(j.operators, e)
 		}
 		j.issued[e.Issuer] = append(j.issued[e.Issuer], e)
 	}
@@ -91,7 +96,7 @@ func (j *judge) unneeded(e *Entry) (why string) {
 			here = "superseded: the kubelet no longer uses this file"
 		case s.Standing == OldRevision:
 			here = "superseded: it is only in old static-pod revisions"
-		case s.Standing == InChain && len(successors.cas) > 0, successors.places[s.Location]:
+		case s.Standing == InChain && len(successors.cas) > 0, s.Standing != Presented && successors.places[s.Location]:
 			here, superseded = "superseded: a valid successor is beside it, and no live certificate depends on it", true
 		default:
 			return ""
@@ -115,7 +120,11 @@ func (j *judge) successors(ca *Entry) (s succession) {
 		return s
 	}
 	s.places = map[Location]bool{}
-	for _, other := range j.families[family(ca)] {
+	candidates := j.families[family(ca)]
+	if strings.HasSuffix(ca.Subject, ",OU=openshift") && madeByOperator(&ca.Certificate) {
+		candidates = j.operators // the installer's signers last a day, and their successors have other names
+	}
+	for _, other := range candidates {
 		if other.NotAfter.After(ca.NotAfter) && other.NotAfter.After(j.now) && !other.NotBefore.After(j.now) {
 			s.cas = append(s.cas, other)
 			for i := range other.Sightings {

@@ -52,6 +52,8 @@ type Instance struct {
 type Query struct {
 	IDs   []string
 	Names []string
+	// Timed are those of the Names whose instances need their Started, as those of the IDs do. It is costly on Nova.
+	Timed []string
 }
 
 // HasAddress reports whether addr is one of the instance's own.

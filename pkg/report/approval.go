@@ -60,7 +60,7 @@ func (a *Approval) Table(t Terminal) error {
 		case d.Verdict == csr.Approve:
 			tb.add(green, cells)
 		case d.LeftBehind:
-			tb.add(dim, cells, "left behind: its kubelet has moved on, and nothing needs doing")
+			tb.add(dim, cells, "left behind, so no kubelet waits for it: "+d.Message)
 		case d.Verdict == csr.Wait:
 			tb.add(yellow, cells, d.Message)
 		default:

@@ -149,14 +149,14 @@ func (o *objects) read(h cluster.Holder) {
 
 	for _, v := range h.Values {
 		// One that does not parse is a template or a script; the decoder still finds what it embeds.
-		if references, ok, err := readKubeconfig(text.Decode(v.Data)); ok && err == nil {
-			for _, r := range references {
-				// A path means nothing outside the pod that mounts it.
-				keep(v.Key+": "+r.detail, certs.Decode([]byte(r.data), passwords), byContent)
-			}
-			continue
+		references, _, _ := readKubeconfig(text.Decode(v.Data))
+		var parts []certs.Found
+		for n, r := range references {
+			// A path means nothing outside the pod that mounts it.
+			parts = append(parts, certs.Decode([]byte(r.data), passwords))
+			keep(v.Key+": "+r.detail, parts[n], byContent)
 		}
-		found := certs.Decode(v.Data, passwords)
+		found := besides(certs.Decode(v.Data, passwords), parts)
 		if len(found.Certificates)+len(found.Problems) > 0 {
 			keep(v.Key, found, o.evidenceIn(h, name, v.Key))
 		} else if o.source == expiry.Secret && v.Key == "tls.crt" {

@@ -73,7 +73,7 @@ func newOpenShift(slept int) *openShift {
 			"tls.crt", testpki.Expiring(fmt.Sprint("revision ", revision), days))
 	}
 	o.put(expiry.ConfigMap, cluster.Holder{Name: "trusted", Labels: map[string]string{"config.openshift.io/inject-trusted-cabundle": "true"}},
-		"ca-bundle.crt", aged("public root", 300, nil))
+		"ca-bundle.crt", publicRoot())
 	return o
 }
 

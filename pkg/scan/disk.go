@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -69,7 +70,10 @@ func (d disk) names(dir string) (names []string, err error) {
 	return names, err
 }
 
-var errNotAFile = errors.New("not a regular file")
+var (
+	errNotAFile = errors.New("not a regular file")
+	errProgram  = fmt.Errorf("a program, and %w", text.TooLarge(certs.MaxBytes))
+)
 
 // readFile reads into buf, which the result shares. It does not block, should a FIFO have taken the file's place.
 func readFile(resolved string, buf *bytes.Buffer) ([]byte, error) {
@@ -85,6 +89,9 @@ func readFile(resolved string, buf *bytes.Buffer) ([]byte, error) {
 	case !info.Mode().IsRegular():
 		return nil, errNotAFile
 	case info.Size() > certs.MaxBytes:
+		if head, _ := io.ReadAll(io.LimitReader(f, 4)); string(head) == "\x7fELF" {
+			return nil, errProgram
+		}
 		return nil, text.TooLarge(certs.MaxBytes)
 	}
 	buf.Reset()

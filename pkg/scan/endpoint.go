@@ -77,6 +77,11 @@ func (s *scanner) dialAll(ctx context.Context, endpoints []endpoint) {
 				s.problem(e.at, expiry.Unreachable, "it gave no certificate (%v); check the address, and the route to it", fault.Cause(err))
 			}
 			s.recordChain(e.at, chain, e.tell)
+			// A server may keep a second certificate for the clients that know only RSA.
+			if err == nil && e.at.Source == expiry.Endpoint {
+				chain, _ = handshake(ctx, e.address, tls.VersionTLS12, "_RSA_")
+				s.recordChain(e.at, chain, e.tell)
+			}
 			return nil
 		})
 	}
@@ -91,18 +96,18 @@ func (s *scanner) recordChain(at expiry.Location, chain [][]byte, tell evidence)
 
 // presentedChain returns what a server presents, trusted or not, and whether or not it then lets us in.
 func presentedChain(ctx context.Context, address string) ([][]byte, error) {
-	chain, err := handshake(ctx, address, tls.VersionTLS13)
+	chain, err := handshake(ctx, address, tls.VersionTLS13, "")
 	// crypto/tls gives up on a certificate that crypto/x509 refuses. Before TLS 1.3, that can be read off the wire.
 	if chain == nil && strings.Contains(err.Error(), "certificate") {
-		if chain, _ := handshake(ctx, address, tls.VersionTLS12); chain != nil {
+		if chain, _ := handshake(ctx, address, tls.VersionTLS12, ""); chain != nil {
 			return chain, nil
 		}
 	}
 	return chain, err
 }
 
-// handshake returns either a chain or an error.
-func handshake(ctx context.Context, address string, maxVersion uint16) (chain [][]byte, err error) {
+// handshake offers the cipher suites whose names contain suites. It returns either a chain or an error.
+func handshake(ctx context.Context, address string, maxVersion uint16, suites string) (chain [][]byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -118,7 +123,9 @@ func handshake(ctx context.Context, address string, maxVersion uint16) (chain []
 		VerifyPeerCertificate:  func(raw [][]byte, _ [][]*x509.Certificate) error { chain = raw; return nil },
 	}
 	for _, suite := range slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) {
-		config.CipherSuites = append(config.CipherSuites, suite.ID)
+		if strings.Contains(suite.Name, suites) {
+			config.CipherSuites = append(config.CipherSuites, suite.ID)
+		}
 	}
 	tapped := &tap{Conn: conn}
 	err = tls.Client(tapped, config).HandshakeContext(ctx)

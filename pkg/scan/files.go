@@ -126,6 +126,9 @@ func certificateName(path string) bool {
 func (f *files) read(next file, buf *bytes.Buffer) {
 	at := atPath(next.path)
 	data, err := readFile(next.resolved, buf)
+	if errors.Is(err, errProgram) && !next.named {
+		return // OpenShift keeps etcdctl among its certificates
+	}
 	if err != nil {
 		f.failed(at, err)
 		return
@@ -134,15 +137,10 @@ func (f *files) read(next file, buf *bytes.Buffer) {
 	if err != nil {
 		f.problem(at, yamlReason(err), "the kubeconfig is %v, so certificates in it may have been missed", err)
 	}
-	f.follow(next.path, references)
-	if isKubeconfig && err == nil {
-		return
-	}
-
-	found := certs.Decode(data, f.Passwords)
+	found := besides(certs.Decode(data, f.Passwords), f.follow(next.path, references))
 	if len(found.Certificates)+len(found.Problems) > 0 {
 		f.record(at, found, f.evidenceAt(next.path))
-	} else if err == nil && !found.Other && (next.named || certificateName(next.path)) {
+	} else if err == nil && !isKubeconfig && !found.Other && (next.named || certificateName(next.path)) {
 		if len(bytes.TrimSpace(data)) == 0 {
 			f.problem(at, expiry.NoCertificate, "the file is empty")
 		} else {
@@ -160,19 +158,33 @@ func yamlReason(err error) expiry.Reason {
 
 // follow reads what a configuration holds or names. A relative path starts from
 // the configuration's own folder, whatever the working one is.
-func (f *files) follow(config string, references []reference) {
+func (f *files) follow(config string, references []reference) (found []certs.Found) {
 	for _, r := range references {
 		if r.data != "" {
-			f.expect(expiry.Location{Source: expiry.File, Name: config, Detail: r.detail}, []byte(r.data), f.evidenceAt(config))
+			found = append(found, f.expect(expiry.Location{Source: expiry.File, Name: config, Detail: r.detail}, []byte(r.data), f.evidenceAt(config)))
 			continue
+		}
+		if strings.Contains(config, "/static-pod-resources/") {
+			continue // its paths are those inside the pod, and the walk finds the files
 		}
 		path := beside(config, r.path)
 		at := expiry.Location{Source: expiry.File, Name: path, Detail: r.detail + " in " + config, Via: config}
 		if data, err := f.disk.read(path); err != nil {
 			f.failed(at, err)
 		} else {
-			f.expect(at, data, f.evidenceAt(path))
+			f.expect(at, data, inUse(f.evidenceAt(path)))
 		}
+	}
+	return found
+}
+
+// inUse is the evidence of a file that a configuration names, which is therefore no leftover.
+func inUse(tell evidence) evidence {
+	return func(all []certs.Certificate, n int) expiry.Sighting {
+		if sighting := tell(all, n); sighting.Standing != expiry.OldKubeletFile {
+			return sighting
+		}
+		return expiry.Sighting{}
 	}
 }
 

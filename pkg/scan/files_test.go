@@ -90,7 +90,9 @@ users:
 - {name: empty, user: {}}
 - {name: bare}
 - {name: last, user: {client-certificate-data: ` + data("last") + "}}\n",
-		"k/json":                  "\ufeff{\r\n\t\"users\": [{\"name\": \"u\", \"user\": {\"client-certificate-data\": \"" + data("json") + "\"}}]}",
+		"k/json": "\ufeff{\r\n\t\"users\": [{\"name\": \"u\", \"user\": {\"client-certificate-data\": \"" + data("json") + "\"}}]}",
+		"k/cr":   "kind: Config\rusers:\r- user: {client-certificate: /pki/cr.pem}\r  name: u\r", "pki/cr.pem": pem("cr"),
+		"k/pasted":                "users: [{name: u, user: {client-certificate: " + data("pasted") + ", auth-provider: {config: {idp-certificate-authority-data: " + data("oidc") + "}}}}]",
 		"k/dangling":              "users: [{name: u, user: {client-certificate: gone.pem}}]\n",
 		"k/token-only.kubeconfig": "contexts: []\nusers: [{name: u, user: {token: SECRET}}]\n",
 		"k/broken":                "users:\n- user: SECRET\n- user: {client-certificate-data: " + data("survivor") + "}\n",
@@ -103,7 +105,10 @@ users:
 		"repeated": "/k/several (cluster one)",
 		"last":     "/k/several (user last)",
 		"json":     "/k/json (user u)",
-		"survivor": "/k/broken; /k/broken (user )",
+		"survivor": "/k/broken (user )",
+		"cr":       "/pki/cr.pem (user u in /k/cr)",
+		"pasted":   "/k/pasted (user u)",
+		"oidc":     "/k/pasted",
 	}, places(report))
 	assert.Equal(t, []string{"damaged /k/broken", "not-found /k/gone.pem (user u in /k/dangling)"}, problems(report))
 	assert.NotContains(t, fmt.Sprint(report.Problems), "SECRET")
@@ -153,6 +158,26 @@ func aged(name string, percent int, issuer *testpki.Cert) *testpki.Cert {
 	return testpki.New(testpki.Spec{CN: name, From: from, Until: from.Add(life), Issuer: issuer, CA: issuer == nil})
 }
 
+func publicRoot() *testpki.Cert {
+	return testpki.New(testpki.Spec{CN: "public root", CA: true, From: time.Now().AddDate(-21, 0, 0), Until: time.Now().AddDate(-1, 0, 0)})
+}
+
+func TestWhatIsInUseIsNotExcused(t *testing.T) {
+	old, renewed := aged("same", 95, nil), aged("same", 0, nil)
+	report := run(t, Plan{Host: true, Paths: []string{"/srv", "/etc/ssl/cert.pem"}, Root: tree(t, map[string]string{
+		"srv/both.pem":     old.PEM() + renewed.PEM() + old.KeyPEM(),
+		"etc/ssl/cert.pem": aged("private root", 95, nil).PEM() + publicRoot().PEM(),
+
+		"var/lib/kubelet/config.yaml":                    "tlsCertFile: '/var/lib/kubelet/pki/kubelet.crt'",
+		"var/lib/kubelet/pki/kubelet.crt":                pem("configured"),
+		"var/lib/kubelet/pki/kubelet-server-current.pem": testpki.Expiring("leftover", 900).PEM(),
+
+		"etc/kubernetes/admin.conf": "", "etc/kubernetes/cloud.conf": "", "etc/origin/master/master-config.yaml": "\n",
+	})}, nil)
+	assert.Equal(t, map[string]string{"same": "", "private root": "", "configured": ""}, alerts(report))
+	assert.Equal(t, []string{"no-certificate /etc/kubernetes/admin.conf", "no-certificate /etc/origin/master/master-config.yaml"}, problems(report))
+}
+
 func TestOpenShift3Host(t *testing.T) {
 	root := tree(t, map[string]string{
 		"etc/origin/master/master-config.yaml": `servingInfo: {certFile: master.server.crt, namedCertificates: [{certFile: /named/site.crt}]}
@@ -184,12 +209,16 @@ controllerConfig: {serviceServingCert: {signer: {certFile: service-signer.crt}}}
 func TestOpenShift4Host(t *testing.T) {
 	const resources = "etc/kubernetes/static-pod-resources/"
 	oldSigner, signer := aged("openshift-kube-apiserver-operator_aggregator-client-signer@1", 95, nil), aged("openshift-kube-apiserver-operator_aggregator-client-signer@2", 45, nil)
+	installerSigner := testpki.New(testpki.Spec{CN: "aggregator-signer", OU: "openshift", CA: true, From: time.Now().Add(-2 * testpki.Day), Until: time.Now().Add(-testpki.Day)})
 	files := map[string]string{
 		resources + "kube-apiserver-certs/secrets/aggregator-client/tls.crt":             aged("aggregator", 40, signer).PEM() + signer.PEM(),
 		resources + "kube-apiserver-certs/configmaps/aggregator-client-ca/ca-bundle.crt": oldSigner.PEM() + signer.PEM(),
-		resources + "kube-apiserver-certs/configmaps/trusted-ca-bundle/ca-bundle.crt":    aged("public root", 200, nil).PEM(),
-		resources + "kube-apiserver-pod-9/secrets/etcd-client/tls.crt":                   pem("revision 9"),
-		resources + "kube-apiserver-pod-10/secrets/etcd-client/tls.crt":                  testpki.Expiring("revision 10", 400).PEM(),
+		resources + "kube-apiserver-certs/configmaps/trusted-ca-bundle/ca-bundle.crt":    publicRoot().PEM(),
+		resources + "kube-apiserver-certs/configmaps/kubelet-ca/ca-bundle.crt":           installerSigner.PEM() + signer.PEM(),
+		resources + "kube-apiserver-certs/configmaps/node-kubeconfig/kubeconfig":         "users: [{user: {client-certificate: /etc/kubernetes/static-pod-certs/tls.crt}}]",
+		resources + "bin/etcdctl":                                       "\x7fELF" + strings.Repeat("\x00", 17<<20),
+		resources + "kube-apiserver-pod-9/secrets/etcd-client/tls.crt":  pem("revision 9"),
+		resources + "kube-apiserver-pod-10/secrets/etcd-client/tls.crt": testpki.Expiring("revision 10", 400).PEM(),
 
 		"var/lib/kubelet/pki/kubelet-server-current.pem": aged("system:node:n", 89, signer).PEM(),
 		"var/lib/kubelet/pki/kubelet.crt":                pem("self-signed"),
@@ -236,7 +265,7 @@ func FuzzConfigs(f *testing.F) {
 		references, _, err := readKubeconfig(data)
 		files.follow("/config", references)
 		require.GreaterOrEqual(t, len(files.inventory.Problems)+len(files.inventory.Entries), min(len(references), 1), "a reference is never dropped")
-		for _, err := range []error{err, files.readOriginConfig(t.Context(), "/config", data), files.readEtcdConf(t.Context(), "/config", data), files.readPaths(t.Context(), "", data)} {
+		for _, err := range []error{err, files.readOriginConfig(t.Context(), "/config", data), files.readEtcdConf(t.Context(), "/config", data), files.readPaths(t.Context(), "/config", data)} {
 			if err != nil {
 				require.Regexp(t, `^(not [a-zA-Z, ]+( at line \d+)?|larger than .*)$`, err.Error())
 			}

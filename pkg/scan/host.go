@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -27,7 +28,9 @@ var hostPlaces = []string{
 	"/var/lib/rancher/rke2/server/tls", "/var/lib/rancher/rke2/agent/*.crt", "/etc/rancher/rke2/rke2.yaml",
 }
 
-// anchors hold the CAs that an administrator added to the system's trust bundle, where they are not reported.
+var kubeadmConfigs = []string{"admin.conf", "super-admin.conf", "controller-manager.conf", "scheduler.conf", "kubelet.conf"}
+
+// anchors hold the CAs that an administrator added to the system's trust bundle, where a long-lived one passes for public.
 var anchors = []string{"/etc/pki/ca-trust/source/anchors", "/usr/local/share/ca-certificates"}
 
 // HostName returns the name that the disk mounted at root gives its host, or "".
@@ -43,10 +46,11 @@ func (f *files) originDir() string { return cmp.Or(f.OriginDir, "/etc/origin") }
 func (f *files) visitHost(ctx context.Context) {
 	origin := f.originDir()
 	known := false
-	for _, pattern := range slices.Concat(hostPlaces, []string{origin + "/master/*.kubeconfig", origin + "/node/certificates"}) {
+	for _, pattern := range slices.Concat(hostPlaces, []string{origin + "/master/*.kubeconfig", origin + "/node/*.kubeconfig", origin + "/node/certificates"}) {
 		for _, path := range f.match(pattern) {
 			known = true
-			f.visit(ctx, path, false)
+			// Each must hold a certificate, but for the like of cloud.conf.
+			f.visit(ctx, path, !strings.HasSuffix(path, ".conf") || slices.Contains(kubeadmConfigs, filepath.Base(path)))
 		}
 	}
 	for _, config := range []struct {
@@ -64,6 +68,8 @@ func (f *files) visitHost(ctx context.Context) {
 			known = true
 			if data, err := f.disk.read(path); err != nil {
 				f.failed(atPath(path), err)
+			} else if len(bytes.TrimSpace(data)) == 0 {
+				f.problem(atPath(path), expiry.NoCertificate, "the file is empty")
 			} else if err := config.read(ctx, path, text.Decode(data)); err != nil {
 				f.problem(atPath(path), yamlReason(err), "it is %v, so certificates that it names may have been missed", err)
 			}
@@ -112,7 +118,10 @@ type originConfig struct {
 	AuthConfig             struct {
 		RequestHeader tlsFiles `yaml:"requestHeader"`
 	} `yaml:"authConfig"`
-	OAuthConfig          tlsFiles `yaml:"oauthConfig"`
+	OAuthConfig struct {
+		tlsFiles          `yaml:",inline"`
+		IdentityProviders []struct{ Provider tlsFiles } `yaml:"identityProviders"`
+	} `yaml:"oauthConfig"`
 	ServiceAccountConfig tlsFiles `yaml:"serviceAccountConfig"`
 	MasterKubeConfig     string   `yaml:"masterKubeConfig"`
 }
@@ -133,7 +142,7 @@ func (f *files) readOriginConfig(ctx context.Context, path string, data []byte) 
 		add := func(section string, t tlsFiles) {
 			for key, named := range map[string]string{"certFile": t.CertFile, "ca": t.CA, "clientCA": t.ClientCA, "masterCA": t.MasterCA} {
 				if named != "" {
-					f.follow(path, []reference{{detail: section + "." + key, path: named}})
+					f.follow(path, []reference{newReference(section+"."+key, "", named)})
 				}
 			}
 		}
@@ -147,7 +156,10 @@ func (f *files) readOriginConfig(ctx context.Context, path string, data []byte) 
 		add("kubernetesMasterConfig.proxyClientInfo", c.KubernetesMasterConfig.ProxyClientInfo)
 		add("aggregatorConfig.proxyClientInfo", c.AggregatorConfig.ProxyClientInfo)
 		add("authConfig.requestHeader", c.AuthConfig.RequestHeader)
-		add("oauthConfig", c.OAuthConfig)
+		add("oauthConfig", c.OAuthConfig.tlsFiles)
+		for _, identity := range c.OAuthConfig.IdentityProviders {
+			add("oauthConfig.identityProviders.provider", identity.Provider)
+		}
 		add("serviceAccountConfig", c.ServiceAccountConfig)
 		if c.MasterKubeConfig != "" {
 			f.visit(ctx, beside(path, c.MasterKubeConfig), true)
@@ -170,13 +182,13 @@ func (f *files) readEtcdConf(_ context.Context, path string, data []byte) error 
 	return nil
 }
 
-var namedPath = regexp.MustCompile(`(?:--[a-z-]*(?:cert-?file|ca-?file|client-certificate)=|tlsCertFile: *"?|clientCAFile: *"?)(/[^\s"',]+)`)
+var namedPath = regexp.MustCompile(`(--[a-z-]*(?:cert-?file|ca-?file|client-certificate)|tlsCertFile|clientCAFile)(?:=|: *["']?)(/[^\s"',]+)`)
 
 // readPaths finds a PKI that was moved from its usual folder. A path that is not there is one inside a container.
-func (f *files) readPaths(ctx context.Context, _ string, data []byte) error {
-	for _, m := range namedPath.FindAllSubmatch(data, -1) {
-		if path := filepath.Clean(string(m[1])); f.disk.exists(path) {
-			f.visit(ctx, path, false)
+func (f *files) readPaths(_ context.Context, path string, data []byte) error {
+	for _, m := range namedPath.FindAllStringSubmatch(string(data), -1) {
+		if f.disk.exists(m[2]) {
+			f.follow(path, []reference{{detail: m[1], path: m[2]}})
 		}
 	}
 	return nil

@@ -21,10 +21,18 @@ type reference struct {
 	detail string
 	// data wins over path, as it does for kubectl.
 	data, path string
-	client     bool
 }
 
-var kubeconfigSection = regexp.MustCompile(`(?m)(^[ \t]*|[{,]\s*")(clusters|users)"?\s*:`)
+// newReference takes for data what was pasted where a path belongs. As a path it would be shown, key and all.
+func newReference(detail, data, path string) reference {
+	const longestPath = 400
+	if data == "" && (len(path) > longestPath || strings.ContainsAny(path, "\r\n") || strings.Contains(path, "-BEGIN ") || strings.HasPrefix(path, "LS0t")) {
+		data = path
+	}
+	return reference{text.Cut(detail, 200), data, path}
+}
+
+var kubeconfigSection = regexp.MustCompile(`(?m)((^|\r)[ \t]*|[{,]\s*")(clusters|users)"?\s*:`)
 
 // readKubeconfig returns the certificates of every user and every cluster. It
 // reads plain YAML: client-go would refuse a repeated name, and could be led to run a plugin.
@@ -54,13 +62,13 @@ func readKubeconfig(data []byte) (references []reference, isKubeconfig bool, err
 		for _, c := range k.Clusters {
 			isKubeconfig = isKubeconfig || c.Cluster != nil
 			if c.Cluster != nil && c.Cluster.Data+c.Cluster.Path != "" {
-				references = append(references, reference{detail: "cluster " + text.Cut(c.Name, 200), data: c.Cluster.Data, path: c.Cluster.Path})
+				references = append(references, newReference("cluster "+c.Name, c.Cluster.Data, c.Cluster.Path))
 			}
 		}
 		for _, u := range k.Users {
 			isKubeconfig = isKubeconfig || u.User != nil
 			if u.User != nil && u.User.Data+u.User.Path != "" {
-				references = append(references, reference{detail: "user " + text.Cut(u.Name, 200), data: u.User.Data, path: u.User.Path, client: true})
+				references = append(references, newReference("user "+u.Name, u.User.Data, u.User.Path))
 			}
 		}
 	})

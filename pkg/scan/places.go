@@ -18,6 +18,7 @@ var originByFolder = []struct {
 	{"/etc/kubernetes/pki/", expiry.FromKubeadm},
 	{"/rancher/k3s/", expiry.FromK3s},
 	{"/rancher/rke2/", expiry.FromRKE2},
+	{"/named_certificates/", ""}, // the administrator's own
 	{"/etc/origin/master/master.etcd-", expiry.FromOpenShift3Etcd},
 	{"/etc/origin/", expiry.FromOpenShift3},
 }
@@ -57,6 +58,8 @@ func (f *files) evidenceAt(path string) evidence {
 		return always(expiry.Sighting{Standing: expiry.OldRevision})
 	case f.inTrustStore(path):
 		return trustBundle
+	case strings.HasSuffix(path, "/etc/kubernetes/kubelet.conf"):
+		return always(expiry.Sighting{Origin: expiry.FromKubeletConf})
 	case strings.HasSuffix(dir, "/etc/kubernetes/") && strings.HasSuffix(name, ".conf"):
 		return always(expiry.Sighting{Origin: expiry.FromKubeadm})
 	case strings.HasPrefix(path, "/etc/etcd/") && f.disk.exists(f.originDir()):

@@ -6,6 +6,7 @@ package scan
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/nodevouch/nodevouch/pkg/certs"
@@ -87,6 +88,10 @@ func (s *scanner) record(at expiry.Location, found certs.Found, tell evidence) {
 	for n, c := range found.Certificates {
 		sighting := tell(found.Certificates, n)
 		sighting.Location = at
+		served := at.Source == expiry.Endpoint || at.Source == expiry.Kubelet || at.Source == expiry.APIServer
+		if n == 0 && sighting.Standing == "" && (served || found.Other || at.Detail == "tls.crt") {
+			sighting.Standing = expiry.Presented
+		}
 		s.add(c, sighting)
 	}
 }
@@ -111,12 +116,28 @@ func (s *scanner) problem(at expiry.Location, reason expiry.Reason, format strin
 }
 
 // expect decodes a value whose only purpose is to hold a certificate.
-func (s *scanner) expect(at expiry.Location, data []byte, tell evidence) {
+func (s *scanner) expect(at expiry.Location, data []byte, tell evidence) certs.Found {
 	found := certs.Decode(data, s.Passwords)
 	s.record(at, found, tell)
 	if len(found.Certificates)+len(found.Problems) == 0 {
 		s.problem(at, expiry.NoCertificate, "it should hold a certificate, and has none")
 	}
+	return found
+}
+
+// besides returns what the whole of a kubeconfig holds beyond its users and clusters: another document, or an OIDC provider's CA.
+func besides(whole certs.Found, parts []certs.Found) certs.Found {
+	known := map[string]bool{}
+	for _, part := range parts {
+		for _, c := range part.Certificates {
+			known[c.SHA256] = true
+		}
+		if len(part.Problems) > 0 {
+			whole.Problems = nil // the same again, most likely
+		}
+	}
+	whole.Certificates = slices.DeleteFunc(whole.Certificates, func(c certs.Certificate) bool { return known[c.SHA256] })
+	return whole
 }
 
 // issuedBy is the evidence of a place whose first certificate comes from origin.
@@ -139,19 +160,19 @@ func always(sighting expiry.Sighting) evidence {
 	return func([]certs.Certificate, int) expiry.Sighting { return sighting }
 }
 
-// trustBundle is the evidence of a system's bundle. A CA that an administrator added is checked where it was added.
+// trustBundle is the evidence of a system's bundle. Public roots live for decades, and most that administrators add for ten years or less.
 func trustBundle(all []certs.Certificate, n int) expiry.Sighting {
-	if c := &all[n]; c.IsCA && c.Subject == c.Issuer {
+	const leastYears = 11
+	if c := &all[n]; c.IsCA && c.Subject == c.Issuer && c.NotAfter.After(c.NotBefore.AddDate(leastYears, 0, 0)) {
 		return expiry.Sighting{Standing: expiry.TrustBundle}
 	}
 	return expiry.Sighting{}
 }
 
 // byContent is the evidence of a place that says nothing. Many applications carry
-// a copy of the public roots, which are known by their number and their long lives.
+// a copy of the public roots, which are known by their number.
 func byContent(all []certs.Certificate, n int) expiry.Sighting {
-	const leastRoots, leastYears = 50, 12
-	if c := &all[n]; len(all) >= leastRoots && c.NotAfter.After(c.NotBefore.AddDate(leastYears, 0, 0)) {
+	if leastRoots := 50; len(all) >= leastRoots {
 		return trustBundle(all, n)
 	}
 	return expiry.Sighting{}

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	parallelReads = 8
+	parallelReads = 16
 	// Up to this many IDs are read one by one. More are picked from a listing.
 	maxDirectReads = 16
 )
@@ -52,12 +52,15 @@ func (c *Cloud) Find(ctx context.Context, q instance.Query, members instance.Mem
 			return err
 		}
 		found = instance.Select(found, q)
+		timed := instance.NewSet(instance.Select(found, instance.Query{IDs: q.IDs, Names: q.Timed}))
 
 		var reads errgroup.Group
 		reads.SetLimit(parallelReads)
 		for n := range found {
-			if i := &found[n]; i.State == instance.Running && members.Includes(i) {
+			if i := &found[n]; timed.ByID(i.ID) != nil && i.State == instance.Running && members.Includes(i) {
 				reads.Go(func() error { return s.readLastStart(ctx, i) })
+			} else {
+				i.Started = time.Time{} // better unknown than too early
 			}
 		}
 		return reads.Wait()

@@ -1,0 +1,123 @@
+// Package testnova replays what a real Keystone and Nova answered, from testdata/openstack/api.
+package testnova
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nodevouch/nodevouch/internal/testpki"
+)
+
+// The captured servers. The first was stopped, started and rebooted.
+const (
+	OneNIC = "7fc3ba5f-2ee9-4c57-bbb8-3ad1c7b58b88"
+	TwoNIC = "e5f02de8-3880-4677-ba02-e4ec247bd44d"
+)
+
+// Cloud is both services at one address.
+type Cloud struct {
+	*httptest.Server
+	dir string
+
+	mu     sync.Mutex
+	edits  []string
+	token  int
+	logins []string
+	down   string
+}
+
+// Start replays the files of a checkout, over TLS if secure.
+func Start(repo string, secure bool) *Cloud {
+	c := &Cloud{dir: filepath.Join(repo, "testdata/openstack/api")}
+	if c.Server = httptest.NewUnstartedServer(http.HandlerFunc(c.serve)); secure {
+		c.StartTLS()
+	} else {
+		c.Server.Start()
+	}
+	return c
+}
+
+// CloudsYAML returns a clouds.yaml for it.
+func (c *Cloud) CloudsYAML() string {
+	return "clouds: {lab: {auth: {auth_url: '" + c.URL + "/v3', application_credential_id: id, application_credential_secret: SECRET, project_id: p}}}"
+}
+
+// Edit replaces text in all later answers.
+func (c *Cloud) Edit(old, replacement string) {
+	c.locked(func() { c.edits = append([]string{old, replacement}, c.edits...) })
+}
+
+// Expire makes the tokens given so far invalid.
+func (c *Cloud) Expire() { c.locked(func() { c.token++ }) }
+
+// Break has the paths with a prefix answer 503. An empty one mends them.
+func (c *Cloud) Break(prefix string) { c.locked(func() { c.down = prefix }) }
+
+// Logins returns the bodies that Keystone was sent.
+func (c *Cloud) Logins() (bodies []string) {
+	c.locked(func() { bodies = slices.Clone(c.logins) })
+	return bodies
+}
+
+func (c *Cloud) locked(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+}
+
+func (c *Cloud) file(name string) string {
+	replace := slices.Concat(c.edits, []string{"http://127.0.0.1:25774", c.URL})
+	return strings.NewReplacer(replace...).Replace(string(testpki.Must(os.ReadFile(filepath.Join(c.dir, name+".json")))))
+}
+
+func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	w.Header().Set("Content-Type", "application/json")
+	id, actions := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/v2.1/servers/"), "/os-instance-actions")
+	switch {
+	case c.down != "" && strings.HasPrefix(r.URL.Path, c.down):
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case r.URL.Path == "/v3/auth/tokens":
+		c.logins = append(c.logins, string(testpki.Must(io.ReadAll(r.Body))))
+		w.Header().Set("X-Subject-Token", fmt.Sprint(c.token))
+		w.WriteHeader(http.StatusCreated)
+		fmt.Fprint(w, c.file("token"))
+	case strings.TrimSuffix(r.URL.Path, "/") == "/v2.1":
+		fmt.Fprint(w, c.file("version"))
+	case r.Header.Get("X-Auth-Token") != fmt.Sprint(c.token):
+		w.WriteHeader(http.StatusUnauthorized)
+	case actions:
+		fmt.Fprint(w, c.file("actions."+id))
+	default:
+		c.servers(w, r, id)
+	}
+}
+
+// servers pages as Nova does at a limit of one: even the last page links to another, which is empty.
+func (c *Cloud) servers(w http.ResponseWriter, r *http.Request, id string) {
+	var list struct{ Servers []json.RawMessage }
+	if err := json.Unmarshal([]byte(c.file("servers.v"+r.Header.Get("X-Openstack-Nova-Api-Version"))), &list); err != nil {
+		panic(err)
+	}
+	marker := len(r.URL.Query().Get("marker"))
+	switch n := slices.IndexFunc(list.Servers, func(s json.RawMessage) bool { return strings.Contains(string(s), id) }); {
+	case id == "detail" && marker < len(list.Servers):
+		fmt.Fprintf(w, `{"servers": [%s], "servers_links": [{"rel": "next", "href": "%s/v2.1/servers/detail?marker=%s"}]}`,
+			list.Servers[marker], c.URL, strings.Repeat("x", marker+1))
+	case id == "detail":
+		fmt.Fprint(w, `{"servers": []}`)
+	case n >= 0:
+		fmt.Fprintf(w, `{"server": %s}`, list.Servers[n])
+	default:
+		w.WriteHeader(http.StatusNotFound)
+	}
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/nodevouch/nodevouch/internal/testpki"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"nodevouch": func() { os.Exit(Main()) }})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1", "AWS_MAX_ATTEMPTS=1", "HOME="+env.WorkDir)
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// cert NAME DAYS writes NAME.crt.
+			"cert": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]+".crt"), []byte(testpki.Expiring(args[0], testpki.Must(strconv.Atoi(args[1]))).PEM()), 0o600))
+			},
+			// exits STATUS ARGUMENT... runs nodevouch.
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				status := 0
+				if exit, ok := errors.AsType[*exec.ExitError](ts.Exec("nodevouch", args[1:]...)); ok {
+					status = exit.ExitCode()
+				}
+				if strconv.Itoa(status) != args[0] {
+					ts.Fatalf("the exit status is %d", status)
+				}
+			},
+		},
+	})
+}

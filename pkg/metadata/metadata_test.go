@@ -1,0 +1,111 @@
+package metadata
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+const captured = "../../testdata/openstack/metadata/"
+
+func summary(i instance.Instance) string {
+	return fmt.Sprint(i.Cloud, " ", i.ID, " ", i.Names, i.PrivateIPs, i.PublicIPs)
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestFacts(t *testing.T) {
+	for facts, want := range map[string]string{
+		`{"uuid": "u", "ec2_compat": {"local-ipv4": "10.0.0.5", "public-ipv4": [], "public-hostname": []}}`:  "openstack u [] [10.0.0.5] []",
+		`{"uuid": "u", "ec2_compat": {"local-ipv4": ["10.0.0.5"], "public-ipv4": ""}}`:                       "openstack u [] [10.0.0.5] []",
+		`{"uuid": "u", "ec2_compat": {"local-ipv4": "10.0.0.5,10.1.0.7", "public-ipv4": null}}`:              "openstack u [] [10.0.0.5 10.1.0.7] []",
+		`{"uuid": "u", "name": "A", "hostname": "a.novalocal", "ec2_compat": {"instance-id": "i-00000001"}}`: "openstack u [a a.novalocal] [] []",
+		`{"instance-id": "i-1", "local-hostname": "h.corp other.corp", "local-ipv4": "10.0.0.5",
+		  "network": {"interfaces": {"macs": {"m": {"local-ipv4s": ["10.0.0.6", "10.0.0.5"], "public-ipv4s": "192.0.2.1"}}}}}`: "aws i-1 [h.corp] [10.0.0.5 10.0.0.6] [192.0.2.1]",
+	} {
+		file := t.TempDir() + "/facts.json"
+		require.NoError(t, os.WriteFile(file, []byte(facts), 0o600))
+		i, err := Read(t.Context(), file)
+		require.NoError(t, err)
+		assert.Equal(t, want, summary(i))
+	}
+}
+
+const twoNIC = "openstack 2fd2384a-96a5-4f01-bb6b-1d541ddbce92 [worker-02 worker-02.novalocal] [10.10.0.152 2001:db8:20:0:f816:3eff:fec8:d306] "
+
+func TestAConfigDrive(t *testing.T) {
+	drive := t.TempDir()
+	_, err := Read(t.Context(), drive)
+	require.ErrorContains(t, err, "is no config drive")
+	require.NoError(t, os.CopyFS(drive+"/openstack/latest", os.DirFS(captured+"two-nic")))
+	require.NoError(t, os.MkdirAll(drive+"/ec2/latest", 0o700))
+	require.NoError(t, os.WriteFile(drive+"/ec2/latest/meta-data.json", []byte(`{"local-ipv4": "10.10.0.152", "public-ipv4": ""}`), 0o600))
+	i, err := Read(t.Context(), drive)
+	require.NoError(t, err)
+	assert.Equal(t, twoNIC+"[]", summary(i))
+}
+
+func TestOpenStacksService(t *testing.T) {
+	for server, want := range map[string]string{"two-nic": twoNIC + "[203.0.113.218]", "one-nic": "[10.10.0."} {
+		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if body, err := os.ReadFile(captured + server + "/" + path.Base(r.URL.Path)); err == nil {
+				_, _ = w.Write(body)
+			} else {
+				http.NotFound(w, r)
+			}
+		})
+		i, err := Read(t.Context(), url+"/openstack/latest/meta_data.json")
+		require.NoError(t, err)
+		assert.Contains(t, summary(i), want)
+	}
+}
+
+func TestEC2sServiceWithIMDSv2(t *testing.T) {
+	tree := map[string]string{"instance-id": "i-1", "local-hostname": "ip-10-0-0-5.ec2.internal", "local-ipv4": "10.0.0.5",
+		"network/interfaces/macs/": "0a:01/\n0a:02/", "network/interfaces/macs/0a:02/local-ipv4s": "10.0.1.5\n10.0.1.6"}
+	i, err := Read(t.Context(), serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch value, found := tree[strings.TrimPrefix(r.URL.Path, "/latest/meta-data/")]; {
+		case r.Method == http.MethodPut && r.Header.Get("X-Aws-Ec2-Metadata-Token-Ttl-Seconds") != "":
+			fmt.Fprint(w, "token")
+		case r.Header.Get("X-Aws-Ec2-Metadata-Token") != "token":
+			w.WriteHeader(http.StatusUnauthorized)
+		case found:
+			fmt.Fprint(w, value)
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	require.NoError(t, err)
+	assert.Equal(t, "aws i-1 [ip-10-0-0-5.ec2.internal] [10.0.0.5 10.0.1.5 10.0.1.6] []", summary(i))
+}
+
+func TestAServiceThatMisbehaves(t *testing.T) {
+	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a host was contacted that was not given") })
+	for says, handler := range map[string]http.HandlerFunc{
+		"status 302": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere, http.StatusFound) },
+		"hop limit":  func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
+		"larger than the limit of 1 MiB": func(w http.ResponseWriter, _ *http.Request) {
+			for err := error(nil); err == nil; {
+				_, err = io.WriteString(w, strings.Repeat("endless ", 1000))
+			}
+		},
+	} {
+		_, err := Read(t.Context(), serve(t, handler))
+		assert.ErrorContains(t, err, says)
+	}
+}
