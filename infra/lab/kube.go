@@ -65,6 +65,8 @@ func (l *Lab) StartKube(ctx context.Context, part string) (*Kube, error) {
 		"--token-auth-file=" + file("tokens.csv", adminToken+",admin,1,system:masters\n"+bootstrapToken+","+Bootstrapper+",2,system:bootstrappers\n"),
 	}
 	managerArgs := []string{"--kubeconfig=" + k.Admin, "--controllers=csrsigning,serviceaccount-token", "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=1000", "--kube-api-burst=1000", // at its default of 20, a benchmark would time the signer
+
 		"--cluster-signing-cert-file=" + ca, "--cluster-signing-key-file=" + caKey, "--service-account-private-key-file=" + key}
 	if part == Beta {
 		k.serverArgs, managerArgs = append(k.serverArgs, "--insecure-port=0"), append(managerArgs, "--port=0")
