@@ -263,3 +263,32 @@ func TestAListThatBreaksLosesNoFinding(t *testing.T) {
 	require.Len(t, result.Problems, 1, "a list that cannot be finished is never taken for whole")
 	assert.Equal(t, "secret", result.Problems[0].Location.Source)
 }
+
+func TestHugeInputIsRefusedUnderACapOnMemory(t *testing.T) {
+	w := begin(t)
+	bomb := "x-client-certificate: &a0 [{user: {}}]\n"
+	for n := range 40 {
+		bomb += fmt.Sprintf("x%d: &a%d [*a%d, *a%[3]d]\n", n, n+1, n)
+	}
+	huge := w.write("huge", "")
+	w.ok(os.Truncate(huge, 8<<30))
+	w.write("bomb", bomb+"users: *a40\n")
+	w.write("markers", strings.Repeat("-----BEGIN CERTIFICATE-----\n", 100_000))
+	w.write("good", testpki.Expiring("good", 100).PEM())
+	capped := func(args ...string) *command {
+		return w.startProgram("/bin/sh", append([]string{"-c", `ulimit -d 262144 && exec "$@"`, "sh", kube.Built("nodevouch")}, args...)...)
+	}
+
+	result := decode[scanned](w, capped("scan", "-o", "json", filepath.Dir(huge)).exits(1))
+	assert.Equal(t, "ok", result.named("good").Status)
+	refused := map[string]bool{}
+	for _, p := range result.Problems {
+		refused[filepath.Base(p.Location.Name)] = true
+	}
+	assert.Equal(t, map[string]bool{"huge": true, "bomb": true, "markers": true}, refused)
+	for _, args := range [][]string{{"invoke", huge}, {"instance", "--metadata", "/dev/zero"}, {"scan", "--config", huge}, {"instance", "a", "--cloud=static", "--instances", huge}} {
+		run := capped(args...)
+		run.exits(2)
+		assert.Contains(t, run.Log(), "larger than the limit")
+	}
+}
