@@ -50,7 +50,7 @@ func TestWaitBeginsBeforeAnyRequestExists(t *testing.T) {
 		ClientsetFn: func(*tls.Certificate) (kubernetes.Interface, error) { return asNode, nil },
 		Template:    testpki.NodeRequest(name, name, i.IP), SignerName: certv1.KubeletServingSignerName,
 		GetUsages:        certificate.DefaultKubeletServingGetUsages,
-		CertificateStore: must(certificate.NewFileStore("kubelet-server", t.TempDir(), t.TempDir(), "", ""))(w), //nolint:staticcheck // no logger is wanted
+		CertificateStore: must(certificate.NewFileStore("kubelet-server", t.TempDir(), t.TempDir(), "", ""))(w),
 	}))(w)
 	manager.Start()
 	defer manager.Stop()
@@ -86,7 +86,7 @@ func TestWaitSaysWhichStepNeverHappened(t *testing.T) {
 func TestEachCheckSpoiledInTurn(t *testing.T) {
 	w := begin(t)
 	ec2Client := ec2.NewFromConfig(cloud.Config)
-	neighbour := w.joined("")
+	neighbour := w.joined()
 	bootstrap := func(spoil func(*lab.Filing, lab.Instance)) *lab.Filing {
 		i := w.launch("")
 		f := lab.BootstrapFiling(i.Name)
@@ -94,7 +94,7 @@ func TestEachCheckSpoiledInTurn(t *testing.T) {
 		return f
 	}
 	serving := func(spoil func(*lab.Filing, lab.Instance)) *lab.Filing {
-		i := w.joined("")
+		i := w.joined()
 		f := lab.ServingFiling(i.Name, i.Name, i.IP)
 		spoil(f, i)
 		return f
@@ -119,7 +119,7 @@ func TestEachCheckSpoiledInTurn(t *testing.T) {
 			f.Usages = append(f.Usages, certv1.UsageKeyEncipherment)
 		})},
 		{"an honest rejoin", "rejoin", "vouched", withNode(own, ownID, asleep)},
-		{"an honest renewal", "renewal", "vouched", lab.RenewalFiling(w.joined("").Name)},
+		{"an honest renewal", "renewal", "vouched", lab.RenewalFiling(w.joined().Name)},
 		{"an honest serving request", "serving", "vouched", serving(func(*lab.Filing, lab.Instance) {})},
 
 		{"a second organization", "bootstrap", "wrong-subject", bootstrap(func(f *lab.Filing, _ lab.Instance) {

@@ -21,7 +21,7 @@ func (w *world) doctor(status int, args ...string) string {
 
 func TestDoctor(t *testing.T) {
 	w := begin(t)
-	d, i := w.delivery(), w.joined("")
+	d, i := w.delivery(), w.joined()
 	request := w.file(lab.ServingFiling(i.Name, i.IP))
 	proxy, kubeconfig := w.proxied(approverConfig)
 

@@ -123,7 +123,7 @@ func TestAHungWatchOfNodesMintsNoSecondIdentity(t *testing.T) {
 	run := w.startApprove("--kubeconfig", kubeconfig, "--wait", "1m")
 	<-watching
 
-	request := w.file(lab.BootstrapFiling(w.joined("").Name))
+	request := w.file(lab.BootstrapFiling(w.joined().Name))
 	run.awaitLog("reason=node-alive")
 	assert.False(t, w.approved(request))
 }

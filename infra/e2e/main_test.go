@@ -109,8 +109,8 @@ func (w *world) launch(ip string) lab.Instance {
 func (w *world) file(f *lab.Filing) string { w.Helper(); return must(kube.File(w.ctx, f))(w) }
 
 // joined launches an instance whose Node is there already.
-func (w *world) joined(ip string) lab.Instance {
-	i := w.launch(ip)
+func (w *world) joined() lab.Instance {
+	i := w.launch("")
 	w.ok(kube.Register(w.ctx, i.Name, i.ProviderID(), time.Now()))
 	return i
 }

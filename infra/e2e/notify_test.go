@@ -158,6 +158,16 @@ func TestTwoKeysForOneLaunchAreNoticedOnce(t *testing.T) {
 	assert.Contains(t, w.invoke(f, sample(w, "tick-doctor.json")), `{"name":"state","status":"ok"`)
 }
 
+func TestTheSweepWarnsOfItsOwnCredential(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	f := w.function("approve", "ssm", append(d.env, "NODEVOUCH_KUBECONFIG="+w.write("short", must(kube.Mint(w.ctx, "approver", "--duration", "100h"))(w)))...)
+	for _, minute := range []int{10, 11, 20} {
+		w.invoke(f, tick(minute))
+	}
+	assert.Equal(t, []string{"[prod] the approver's own credential expires in 4 days"}, d.subjects())
+}
+
 func TestStateInS3(t *testing.T) {
 	w := begin(t)
 	d := w.delivery()

@@ -40,7 +40,7 @@ func Start(repo string, secure bool) *Cloud {
 	if c.Server = httptest.NewUnstartedServer(http.HandlerFunc(c.serve)); secure {
 		c.StartTLS()
 	} else {
-		c.Server.Start()
+		c.Start()
 	}
 	return c
 }

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/nodevouch/nodevouch/pkg/approve"
@@ -118,7 +117,7 @@ func (a *App) Sweep(ctx context.Context, tick time.Time) (*report.Approval, erro
 // credentialNotices watches over the approver's own credential, which the scanner, with its own, cannot see.
 func (a *App) credentialNotices(ctx context.Context) (items []digest.Item) {
 	for _, f := range expiry.Judge(scan.Credential(ctx, a.approving), a.rules(), time.Now()).Findings {
-		if f.Status != expiry.OK && slices.ContainsFunc(f.Locations, func(l expiry.Location) bool { return l.Detail != "CA" }) {
+		if f.Status != expiry.OK {
 			item := digest.FromFinding(f)
 			item.Key += "/" + string(f.Status) // once for each step nearer
 			item.What = "the approver's own credential"

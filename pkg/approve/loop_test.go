@@ -209,7 +209,8 @@ func TestErrors(t *testing.T) {
 	onFakeClock(t, "one write that fails stops no other", func(t *testing.T, f *fake, a *Approver) {
 		f.launch("a", "member")
 		f.launch("b", "member")
-		failing, other := f.file("a"), f.file("b")
+		f.register("b", time.Now())
+		failing, other := f.file("a"), f.file("b", "b")
 		f.fail("Approve a", errDown)
 		result, err := a.Run(t.Context(), Job{})
 		require.ErrorIs(t, err, errDown)

@@ -110,8 +110,7 @@ func TestNotices(t *testing.T) {
 			}
 		}},
 		"a scale-in that leaves requests behind": {history: func(f *fake, minute int) {
-			switch minute {
-			case 0:
+			if minute == 0 {
 				f.launch("a", "member")
 				f.instances[0].State = instance.Terminated
 				f.file("a")

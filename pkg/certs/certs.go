@@ -44,8 +44,8 @@ type Reason string
 // The reasons why bytes cannot be decoded.
 const (
 	Damaged        Reason = "damaged"
-	PasswordNeeded Reason = "password-needed"
-	Unsupported    Reason = "unsupported"
+	passwordNeeded Reason = "password-needed"
+	unsupported    Reason = "unsupported"
 	TooLarge       Reason = "too-large"
 )
 

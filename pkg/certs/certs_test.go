@@ -117,7 +117,7 @@ func TestContainersOfRealTools(t *testing.T) {
 		}
 		if found := Decode(data, []string{"wrong"}); c.locked {
 			require.Len(t, found.Problems, 1, name)
-			assert.Equal(t, PasswordNeeded, found.Problems[0].Reason, name)
+			assert.Equal(t, passwordNeeded, found.Problems[0].Reason, name)
 		} else {
 			assert.ElementsMatch(t, c.want, names(found), name)
 		}

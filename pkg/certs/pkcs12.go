@@ -37,11 +37,11 @@ func (d *decoder) pkcs12(data []byte) {
 	switch {
 	case err == nil:
 	case errors.Is(err, errPassword):
-		d.problem(PasswordNeeded, "it is a PKCS#12 key store that no known password opens; give its own with --password")
+		d.problem(passwordNeeded, "it is a PKCS#12 key store that no known password opens; give its own with --password")
 	case errors.Is(err, errTooMuchWork):
 		d.problem(TooLarge, "the PKCS#12 key store asks for more than %d rounds of key derivation; export it again with fewer", maxWork)
 	case errors.Is(err, errUnsupported):
-		d.problem(Unsupported, "the PKCS#12 key store has a cipher or a layout that cannot be read; export it again with OpenSSL 3 or keytool")
+		d.problem(unsupported, "the PKCS#12 key store has a cipher or a layout that cannot be read; export it again with OpenSSL 3 or keytool")
 	default:
 		d.problem(Damaged, "the PKCS#12 key store is cut short or damaged")
 	}

@@ -70,7 +70,7 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Get
 
 // complain gives each of several joined errors its own line.
 func (c *cli) complain(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && strings.Contains(err.Error(), "\n") { //nolint:errorlint // the top only
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && strings.Contains(err.Error(), "\n") {
 		for _, each := range joined.Unwrap() {
 			c.complain(each)
 		}

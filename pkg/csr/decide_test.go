@@ -192,7 +192,7 @@ var cases = []struct {
 	{"terminated", Serving, state(instance.Terminated), InstanceNotRunning, "terminated"},
 	{"another cluster's", Bootstrap, func(f *fixture) { f.instances[0].Tags = map[string]string{"kubernetes.io/cluster/dev": "owned"} }, NotAMember, `cluster "dev"`},
 	{"excluded, though named", Bootstrap, both(named, func(f *fixture) { f.policy.Members.Exclude = []instance.Mark{{Key: "i-1"}} }), NotAMember, "--exclude i-1"},
-	{"two of one name", Bootstrap, func(f *fixture) { f.instances[1].Names = []string{name} }, AmbiguousName, "i-1, i-11"},
+	{"two of one name", Bootstrap, func(f *fixture) { f.instances[1].Names = []string{name} }, ambiguousName, "i-1, i-11"},
 	{"two of one name, one of them stopped", Bootstrap, func(f *fixture) { f.instances[1].Names, f.instances[1].State = []string{name}, instance.Stopped }, vouched, "i-1 "},
 	{"an exact name beats an alias", Bootstrap, both(claims("worker-1"), func(f *fixture) { f.instances[1].Names = []string{"worker-1"} }), vouched, "i-11"},
 	{"another machine is named", Bootstrap, func(f *fixture) { f.policy.OnlyIDs = map[string]bool{"i-11": true} }, notNamed, "--instance i-1"},
@@ -223,8 +223,8 @@ var cases = []struct {
 	{"named and silent, but filed while it spoke", Rejoin, both(named, heard(5*time.Minute), at(time.Hour)), nodeAlive, ""},
 	{"alive under another name", Rejoin, func(f *fixture) { f.nodes = append(f.nodes, Node{Name: "x", ProviderID: "i-1", Heard: f.now}) }, nodeAlive, "Node x "},
 
-	{"a renewal with no Node", Renewal, func(f *fixture) { f.nodes = nil }, NodeNotFound, name},
-	{"serving with no Node", Serving, func(f *fixture) { f.nodes = nil }, NodeNotFound, name},
+	{"a renewal with no Node", Renewal, func(f *fixture) { f.nodes = nil }, nodeNotFound, name},
+	{"serving with no Node", Serving, func(f *fixture) { f.nodes = nil }, nodeNotFound, name},
 	{"a neighbour's address", Serving, sans(name, "10.0.0.11"), sanNotOnInstance, "10.0.0.11"},
 	{"a neighbour's name", Serving, sans("worker-11.example.com"), sanNotOnInstance, "worker-11"},
 	{"an alias that two have", Serving, both(sans("worker-1"), func(f *fixture) { f.instances[1].Names = []string{"worker-1.other"} }), sanShared, "i-11"},
@@ -247,7 +247,7 @@ func TestSpoilOneThing(t *testing.T) {
 			switch c.want {
 			case vouched:
 				verdict = Approve
-			case InstanceNotFound, InstanceStarting, NodeNotFound:
+			case InstanceNotFound, InstanceStarting, nodeNotFound:
 				verdict = Wait
 			}
 			assert.Equal(t, []string{string(c.kind), string(verdict), string(c.want)}, []string{string(d.Kind), string(d.Verdict), string(d.Reason)}, d.Message)

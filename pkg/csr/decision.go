@@ -30,8 +30,6 @@ const (
 	InstanceStarting   Reason = "instance-starting"
 	InstanceNotRunning Reason = "instance-not-running"
 	NotAMember         Reason = "not-a-member"
-	AmbiguousName      Reason = "ambiguous-name"
-	NodeNotFound       Reason = "node-not-found"
 )
 
 const (
@@ -50,6 +48,8 @@ const (
 	unsupportedSAN   Reason = "unsupported-san"
 	forbiddenSAN     Reason = "forbidden-san"
 
+	ambiguousName      Reason = "ambiguous-name"
+	nodeNotFound       Reason = "node-not-found"
 	notNamed           Reason = "not-named"
 	providerIDMismatch Reason = "provider-id-mismatch"
 	providerIDMissing  Reason = "provider-id-missing"

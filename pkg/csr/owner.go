@@ -46,7 +46,7 @@ func owner(name string, found instance.Set, members instance.Membership) (*insta
 		for _, i := range owners {
 			ids = append(ids, i.ID)
 		}
-		return nil, refuse(AmbiguousName, "%s is the name of %d running members (%s); rename one, or narrow the members with --vpc or --exclude",
+		return nil, refuse(ambiguousName, "%s is the name of %d running members (%s); rename one, or narrow the members with --vpc or --exclude",
 			name, len(ids), text.List(ids, 5))
 	}
 	return nearMiss(name, found.Alike(name), members)

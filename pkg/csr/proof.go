@@ -93,7 +93,7 @@ func stillWanted(c *review) *objection {
 
 func registered(c *review) *objection {
 	if !c.hasNode {
-		return wait(NodeNotFound, "there is no Node %s yet; if it stays so, look in the kubelet's log for why it does not register", c.Node)
+		return wait(nodeNotFound, "there is no Node %s yet; if it stays so, look in the kubelet's log for why it does not register", c.Node)
 	}
 	return nil
 }

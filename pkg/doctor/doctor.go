@@ -3,7 +3,6 @@ package doctor
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/nodevouch/nodevouch/internal/text"
@@ -40,19 +39,18 @@ func (e Exam) Reach(ctx context.Context, rules expiry.Rules) bool {
 
 	now := time.Now()
 	findings := expiry.Judge(scan.Credential(ctx, e.Cluster), rules, now).Findings
-	own := func(f expiry.Finding) bool { return f.Locations[0].Detail != "CA" }
-	if !slices.ContainsFunc(findings, own) {
+	if len(findings) == 0 && err == nil {
 		e.Add("credential", report.Pass, "it states no expiry")
 	}
 	for _, f := range findings {
 		words := "its " + f.Locations[0].Detail + " " + expiry.When(f.NotAfter, now) + ", at " + text.Time(f.NotAfter)
-		switch {
-		case f.Status == expiry.Warning:
-			e.Add("credential", report.Warn, "%s; see docs/operating.md to rotate it", words)
-		case f.Status != expiry.OK:
-			e.Add("credential", report.Fail, "%s; see docs/operating.md to rotate it", words)
-		case own(f):
+		switch f.Status {
+		case expiry.OK:
 			e.Add("credential", report.Pass, "%s", words)
+		case expiry.Warning:
+			e.Add("credential", report.Warn, "%s; %s", words, f.Renew)
+		default:
+			e.Add("credential", report.Fail, "%s; %s", words, f.Renew)
 		}
 	}
 	return err == nil

@@ -3,6 +3,8 @@ package notify
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,9 +85,25 @@ type block struct {
 
 func line(s string) string { return text.Cut(text.Line(s), maxLineBytes) }
 
+// shown picks the worst item, then the news, then the rest. Otherwise a heap of long-expired certificates would hide each new one.
+func (m *Message) shown(most int) (entries []digest.Entry) {
+	picked := map[int]bool{}
+	for _, newsOnly := range []bool{true, false} {
+		for n, e := range m.Open {
+			if len(picked) < most && (n == 0 || !newsOnly || e.News != digest.StillOpen) {
+				picked[n] = true
+			}
+		}
+	}
+	for _, n := range slices.Sorted(maps.Keys(picked)) {
+		entries = append(entries, m.Open[n])
+	}
+	return entries
+}
+
 func (m *Message) content(open, resolved int) content {
 	c := content{Subject: m.Subject()}
-	for _, e := range m.Open[:min(len(m.Open), open)] {
+	for _, e := range m.shown(open) {
 		b := block{Severity: e.Severity, News: e.News, Headline: line(e.Headline(m.Now)), Where: line(e.Where), Action: line(e.Action)}
 		if !e.Expires.IsZero() {
 			b.When = e.Expires.UTC().Format("Mon 2 Jan 2006, 15:04 UTC")
@@ -106,7 +124,12 @@ func (m *Message) content(open, resolved int) content {
 		c.Closing = append(c.Closing, "This result is partial: the scan ran out of time.")
 	}
 	if left := len(m.Open) + len(m.Resolved) - len(c.Open) - len(c.Resolved); left > 0 {
-		c.Closing = append(c.Closing, fmt.Sprintf("%d more left out; none is worse than those above.", left))
+		severities := map[expiry.Status]int{}
+		for _, e := range m.Open {
+			severities[e.Severity]++
+		}
+		c.Closing = append(c.Closing, fmt.Sprintf("%d more left out. Of all that are open, %d are expired, %d critical and %d warnings.",
+			left, severities[expiry.Expired], severities[expiry.Critical], severities[expiry.Warning]))
 	}
 	c.Closing = append(c.Closing, fmt.Sprintf("In all: %d new, %d escalated, %d still open, %d resolved.",
 		m.Count(digest.New), m.Count(digest.Escalated), m.Count(digest.StillOpen), len(m.Resolved)))

@@ -173,6 +173,20 @@ func TestAThousandFindingsFit(t *testing.T) {
 	}
 }
 
+func TestOldFindingsHideNoNewOne(t *testing.T) {
+	n, in := newNotifier(store.Dir(t.TempDir()))
+	inv := &expiry.Inventory{}
+	for days := range 100 {
+		inv.Add(certificate("old", firstNight.AddDate(0, 0, -days-1)), expiry.Sighting{Location: shop})
+	}
+	require.NoError(t, n.Notify(t.Context(), scanRun(inv, firstNight)))
+	inv.Add(certificate("shop", firstNight.AddDate(0, 0, 20)), expiry.Sighting{Location: shop})
+	require.NoError(t, n.Notify(t.Context(), scanRun(inv, firstNight)))
+	for _, body := range []string{in.messages[1].Text(), chatText(in.messages[1])} {
+		assert.Regexp(t, `(?s)old expired 100 days ago.*WARNING \(new\): shop`, body)
+	}
+}
+
 func TestChatKeepsTextAsText(t *testing.T) {
 	var posted struct{ Text string }
 	status := http.StatusOK

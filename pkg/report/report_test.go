@@ -62,7 +62,7 @@ func TestOpenShiftAnsibleFieldForField(t *testing.T) {
 	}
 	got, err := json.Marshal(json.RawMessage(written(t, func(w io.Writer) error { return OpenShiftAnsible(w, r, "m0", 30, false) })))
 	require.NoError(t, err)
-	//nolint:testifylint // the order of the keys and the serial's digits matter
+	// As text, because the order of the keys and the serial's digits matter.
 	assert.Equal(t, `{"data":{"m0":{"etcd":`+entry("/ca.crt")+`,"kubeconfigs":`+entry("/node.pem")+
 		`,"meta":{"checked_at_time":"2026-06-01 13:00:00.000000","show_all":"False","warn_before_date":"2026-07-01 13:00:00.000000","warning_days":30}`+
 		`,"ocp_certs":`+entry("/etc/origin/master/master.etcd-client.crt")+`,"registry":[],"router":`+entry("/api/v1/namespaces/default/secrets/router-certs")+

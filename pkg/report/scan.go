@@ -116,7 +116,7 @@ func ScanTable(t Terminal, r *expiry.Report, all bool) error {
 	}
 	closing := []string{Summarize(r).String()}
 	if quiet > 0 {
-		closing = append(closing, fmt.Sprintf("%d near or past expiry need no action; --all says why.", quiet))
+		closing = append(closing, fmt.Sprintf("Near or past expiry, but needing no action: %d; --all says why.", quiet))
 	}
 	return tb.write(t, closing...)
 }

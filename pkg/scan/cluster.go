@@ -2,12 +2,9 @@ package scan
 
 import (
 	"context"
-	"path"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nodevouch/nodevouch/internal/text"
 	"github.com/nodevouch/nodevouch/pkg/certs"
 	"github.com/nodevouch/nodevouch/pkg/cluster"
 	"github.com/nodevouch/nodevouch/pkg/expiry"
@@ -34,12 +31,10 @@ func (s *scanner) scanCluster(ctx context.Context, c Cluster) error {
 	chain, err := c.ServerChain(ctx)
 	if s.Cluster {
 		s.recordChain(expiry.Location{Source: expiry.APIServer, Name: "kubernetes"}, chain, byContent)
-		s.scanCredential(ctx, c)
+		ca := s.scanCredential(ctx, c)
+		s.record(credentialPart("CA"), certs.Decode(ca, nil), byContent)
 	}
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
 		s.problem(expiry.Location{Source: expiry.WholeScan}, expiry.Unreachable, "%v", err)
 		return err
 	}
@@ -71,24 +66,26 @@ func Credential(ctx context.Context, c Cluster) *expiry.Inventory {
 	return s.inventory
 }
 
-func (s *scanner) scanCredential(ctx context.Context, c Cluster) {
-	at := func(detail string) expiry.Location {
-		return expiry.Location{Source: expiry.Credential, Name: "nodevouch", Detail: detail}
-	}
+func credentialPart(detail string) expiry.Location {
+	return expiry.Location{Source: expiry.Credential, Name: "nodevouch", Detail: detail}
+}
+
+// scanCredential returns the kubeconfig's CA, which is the cluster's and not ours.
+func (s *scanner) scanCredential(ctx context.Context, c Cluster) (ca []byte) {
 	credential, err := c.Credential(ctx)
 	if err != nil {
-		s.problem(at(""), expiry.Unreadable, "%v", err)
-		return
+		s.problem(credentialPart(""), expiry.Unreadable, "%v", err)
+		return nil
 	}
 	own := issuedBy(expiry.FromOwnKubeconfig)
-	s.record(at("client certificate"), certs.Decode(credential.Certificate, nil), own)
-	s.record(at("CA"), certs.Decode(credential.CA, nil), byContent)
+	s.record(credentialPart("client certificate"), certs.Decode(credential.Certificate, nil), own)
 	if token, expires := certs.FromToken(credential.Token); expires {
 		if credential.Mounted {
 			own = issuedBy(expiry.FromProjectedToken)
 		}
-		s.record(at("token"), certs.Found{Certificates: []certs.Certificate{token}}, own)
+		s.record(credentialPart("token"), certs.Found{Certificates: []certs.Certificate{token}}, own)
 	}
+	return credential.CA
 }
 
 func (s *scanner) scanObjects(ctx context.Context, c Cluster, source expiry.Source, namespace string) {
@@ -110,78 +107,5 @@ func (s *scanner) listFailed(ctx context.Context, source expiry.Source, namespac
 		s.problem(at, expiry.Forbidden, "%v", err)
 	default:
 		s.problem(at, expiry.Unreadable, "%v", err)
-	}
-}
-
-// objects is the scan of one list.
-type objects struct {
-	*scanner
-	source   expiry.Source
-	renewals map[string]cluster.Renewal
-
-	// Whether a revision is old shows only at the end of the list.
-	revisions []revision
-	latest    map[string]int // by namespace
-}
-
-type revision struct {
-	namespace string
-	number    int
-	at        expiry.Location
-	found     certs.Found
-}
-
-func (o *objects) read(h cluster.Holder) {
-	name := path.Join(h.Namespace, h.Name)
-	number := revisionOf(h)
-	if number > o.latest[h.Namespace] {
-		o.latest[h.Namespace] = number
-	}
-	keep := func(detail string, found certs.Found, tell evidence) {
-		at := expiry.Location{Source: o.source, Name: name, Detail: detail}
-		if number == 0 {
-			o.record(at, found, tell)
-		} else if len(found.Certificates)+len(found.Problems) > 0 {
-			o.revisions = append(o.revisions, revision{h.Namespace, number, at, found})
-		}
-	}
-	passwords := append(passwordsIn(h), o.Passwords...)
-
-	for _, v := range h.Values {
-		// One that does not parse is a template or a script; the decoder still finds what it embeds.
-		references, _, _ := readKubeconfig(text.Decode(v.Data))
-		var parts []certs.Found
-		for n, r := range references {
-			// A path means nothing outside the pod that mounts it.
-			parts = append(parts, certs.Decode([]byte(r.data), passwords))
-			keep(v.Key+": "+r.detail, parts[n], byContent)
-		}
-		found := besides(certs.Decode(v.Data, passwords), parts)
-		if len(found.Certificates)+len(found.Problems) > 0 {
-			keep(v.Key, found, o.evidenceIn(h, name, v.Key))
-		} else if o.source == expiry.Secret && v.Key == "tls.crt" {
-			o.expect(expiry.Location{Source: o.source, Name: name, Detail: v.Key}, v.Data, byContent)
-		}
-	}
-}
-
-// passwordsIn finds the password that operators such as Strimzi keep beside a key store.
-func passwordsIn(h cluster.Holder) (passwords []string) {
-	const most, longest = 8, 256
-	for _, v := range h.Values {
-		if strings.Contains(strings.ToLower(v.Key), "pass") && len(v.Data) <= longest && len(passwords) < most {
-			passwords = append(passwords, strings.TrimRight(string(v.Data), "\r\n"))
-		}
-	}
-	return passwords
-}
-
-func (o *objects) recordRevisions() {
-	for _, r := range o.revisions {
-		if r.number < o.latest[r.namespace] {
-			o.record(r.at, r.found, always(expiry.Sighting{Standing: expiry.OldRevision}))
-		} else {
-			o.record(r.at, r.found, byContent)
-		}
 	}
 }

@@ -117,8 +117,9 @@ func handshake(ctx context.Context, address string, maxVersion uint16, suites st
 	defer conn.Close()
 
 	host, _, _ := net.SplitHostPort(address)
-	config := &tls.Config{ //nolint:gosec // nothing is sent; the oldest servers have the oldest certificates
-		ServerName: host, InsecureSkipVerify: true, MinVersion: tls.VersionTLS10, MaxVersion: maxVersion,
+	config := &tls.Config{
+		ServerName: host, MaxVersion: maxVersion,
+		InsecureSkipVerify: true, MinVersion: tls.VersionTLS10, //nolint:gosec // nothing is sent, and the oldest servers have the oldest certificates
 		SessionTicketsDisabled: true,
 		VerifyPeerCertificate:  func(raw [][]byte, _ [][]*x509.Certificate) error { chain = raw; return nil },
 	}

@@ -74,6 +74,8 @@ func (s *scanner) scanDisk(ctx context.Context) {
 	readers.Wait()
 }
 
+const emptyFile = "the file is empty; restore it, or remove it if nothing uses it"
+
 func atPath(path string) expiry.Location { return expiry.Location{Source: expiry.File, Name: path} }
 
 // visit takes a path that may be a link.
@@ -142,9 +144,9 @@ func (f *files) read(next file, buf *bytes.Buffer) {
 		f.record(at, found, f.evidenceAt(next.path))
 	} else if err == nil && !isKubeconfig && !found.Other && (next.named || certificateName(next.path)) {
 		if len(bytes.TrimSpace(data)) == 0 {
-			f.problem(at, expiry.NoCertificate, "the file is empty")
+			f.problem(at, expiry.NoCertificate, emptyFile)
 		} else {
-			f.problem(at, expiry.NoCertificate, "it holds no certificate, key store or kubeconfig")
+			f.problem(at, expiry.NoCertificate, "it holds no certificate, key store or kubeconfig; check the path, or add it to --ignore")
 		}
 	}
 }

@@ -69,7 +69,7 @@ func (f *files) visitHost(ctx context.Context) {
 			if data, err := f.disk.read(path); err != nil {
 				f.failed(atPath(path), err)
 			} else if len(bytes.TrimSpace(data)) == 0 {
-				f.problem(atPath(path), expiry.NoCertificate, "the file is empty")
+				f.problem(atPath(path), expiry.NoCertificate, emptyFile)
 			} else if err := config.read(ctx, path, text.Decode(data)); err != nil {
 				f.problem(atPath(path), yamlReason(err), "it is %v, so certificates that it names may have been missed", err)
 			}

@@ -31,7 +31,7 @@ func (d Dir) Get(_ context.Context, key string) (Object, error) {
 		return Object{}, err
 	}
 	defer f.Close()
-	data, err := text.ReadAll(f, MaxBytes)
+	data, err := text.ReadAll(f, maxBytes)
 	if err != nil {
 		return Object{}, fmt.Errorf("%s: %w", f.Name(), err)
 	}
@@ -74,7 +74,7 @@ func (d Dir) write(key string, data []byte, allowed func() error) error {
 		return err
 	}
 
-	temporary, err := os.OpenFile(filepath.Join(folder.Name(), ".writing"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, 0o640)
+	temporary, err := os.OpenFile(filepath.Join(folder.Name(), ".writing"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (s *S3) Get(ctx context.Context, key string) (Object, error) {
 		return Object{}, awserr.Explain("s3:GetObject on "+s.Address(key), err)
 	}
 	defer out.Body.Close()
-	data, err := text.ReadAll(out.Body, MaxBytes)
+	data, err := text.ReadAll(out.Body, maxBytes)
 	if err != nil {
 		return Object{}, fmt.Errorf("%s: %w", s.Address(key), err)
 	}

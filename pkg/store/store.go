@@ -6,8 +6,8 @@ import (
 	"errors"
 )
 
-// MaxBytes bounds an object that is read back. A state with 50,000 open items fits.
-const MaxBytes = 64 << 20
+// maxBytes bounds an object that is read back. A state with 50,000 open items fits.
+const maxBytes = 64 << 20
 
 // ErrConflict says that an object is no longer as it was read.
 var ErrConflict = errors.New("another run wrote it first")
