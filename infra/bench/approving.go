@@ -14,8 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	certv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	certclient "k8s.io/client-go/kubernetes/typed/certificates/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
+	retry "k8s.io/client-go/tools/watch"
 
 	"github.com/nodevouch/nodevouch/infra/lab"
 	"github.com/nodevouch/nodevouch/internal/testpki"
@@ -112,10 +115,15 @@ func (b *bench) backlog(title string, instances []lab.Instance, filing func(lab.
 		}))
 }
 
+// watch follows the requests from now on, and resumes if the API server drops it for being slow.
+func (b *bench) watch() watch.Interface {
+	from := testpki.Must(b.CSRs.List(b.ctx, metav1.ListOptions{Limit: 1})).ResourceVersion
+	return testpki.Must(retry.NewRetryWatcherWithContext(b.ctx, from, &cache.ListWatch{WatchFuncWithContext: b.CSRs.Watch}))
+}
+
 // approvals yields the name of each request as it is approved.
 func (b *bench) approvals() (<-chan string, func()) {
-	from := testpki.Must(b.CSRs.List(b.ctx, metav1.ListOptions{Limit: 1})).ResourceVersion
-	w := testpki.Must(b.CSRs.Watch(b.ctx, metav1.ListOptions{ResourceVersion: from}))
+	w := b.watch()
 	names := make(chan string, 100_000)
 	go func() {
 		for change := range w.ResultChan() {
@@ -185,7 +193,7 @@ spec:
 	testpki.Must(b.Kubectl(b.ctx, machines.String(), "create", "-f", "-"))
 }
 
-// watching times one request, from its creation until its approval is seen.
+// watching times one request, from before it is filed until its approval is seen.
 func (b *bench) watching() {
 	b.StopSigner()
 	instances, kubeconfig := b.launch(1), b.identity("approver")
@@ -201,8 +209,11 @@ func (b *bench) watching() {
 			defer stop()
 			var samples []sample
 			for range 41 { // the first also waits for the process to start
-				name := testpki.Must(b.File(b.ctx, servingOf(i)))
-				samples = append(samples, b.timed(func() int { after(name); b.next(approvals, p); return 0 }))
+				samples = append(samples, b.timed(func() int {
+					after(testpki.Must(b.File(b.ctx, servingOf(i))))
+					b.next(approvals, p)
+					return 0
+				}))
 				time.Sleep(20 * time.Millisecond)
 			}
 			slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.Took, b.Took) })
@@ -214,10 +225,10 @@ func (b *bench) watching() {
 		}
 		compare(title, *rounds,
 			contender{"limit: one look-up, one write", func() sample {
-				watch := testpki.Must(limit.requests.Watch(b.ctx, metav1.ListOptions{ResourceVersion: testpki.Must(b.CSRs.List(b.ctx, metav1.ListOptions{Limit: 1})).ResourceVersion}))
-				defer watch.Stop()
+				w := b.watch()
+				defer w.Stop()
 				return median(func() *lab.Process { return nil }, func(name string) {
-					for change := range watch.ResultChan() {
+					for change := range w.ResultChan() {
 						if r, ok := change.Object.(*certv1.CertificateSigningRequest); ok && r.Name == name {
 							testpki.Must(limit.ec2.DescribeInstances(b.ctx, &ec2.DescribeInstancesInput{Filters: []types.Filter{{Name: new("private-ip-address"), Values: []string{i.IP}}}}))
 							check(limit.approve(b.ctx, r))

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	certv1 "k8s.io/api/certificates/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nodevouch/nodevouch/infra/lab"
@@ -109,7 +108,7 @@ func (b *bench) joinAll(instances []lab.Instance) {
 	for _, i := range instances {
 		issued[i.Name] = make(chan struct{}, 2)
 	}
-	w := testpki.Must(b.CSRs.Watch(b.ctx, metav1.ListOptions{}))
+	w := b.watch()
 	defer w.Stop()
 	go func() {
 		for change := range w.ResultChan() {

@@ -203,6 +203,8 @@ func TestRightsDecideWhatIsAProblem(t *testing.T) {
 	assert.Equal(t, "ok", result.named("namespaced").Status)
 	assert.Equal(t, "critical", result.named("token of system:serviceaccount:nodevouch:scanner").Status)
 
+	assert.Regexp(t, `ok +rights`, w.doctor(1, "--namespace", "default", "--kubeconfig", narrow))
+
 	var forbidden []string
 	for _, p := range w.scan(1, "--cluster", "--kubeconfig", narrow).Problems {
 		forbidden = append(forbidden, p.Location.Source+" "+p.Reason)

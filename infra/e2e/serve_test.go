@@ -54,7 +54,7 @@ func TestServeOnCapturedOpenStack(t *testing.T) {
 	nova.Break("/v3")
 	state := t.TempDir()
 	s := w.serve("--cloud", "openstack", "--clouds-yaml", w.write("clouds.yaml", nova.CloudsYAML()), "--webhook-token", "TOKEN",
-		"--scan-kubeconfig", scanner, "--state", state)
+		"--report-token", "REPORT-TOKEN", "--scan-kubeconfig", scanner, "--state", state)
 
 	request := w.file(lab.BootstrapFiling("worker-02.novalocal"))
 	s.awaitLog("Keystone answered")
@@ -79,8 +79,8 @@ func TestServeOnCapturedOpenStack(t *testing.T) {
 	assert.False(t, w.approved(stolen))
 
 	push := []string{"scan", w.write("a.crt", testpki.Expiring("a", 100).PEM()), "--push", "--push-url", s.url, "--host-name", "etcd-0", "--webhook-token"}
-	w.start(append(push, "wrong")...).exits(2)
-	w.start(append(push, "TOKEN")...).exits(0)
+	w.start(append(push, "TOKEN")...).exits(2)
+	w.start(append(push, "REPORT-TOKEN")...).exits(0)
 	assert.FileExists(t, state+"/hosts/etcd-0.json")
 	s.stop()
 	assert.NotContains(t, s.Log(), "TOKEN")

@@ -3,8 +3,8 @@
 #
 #   aodh-alarms.sh 'https://HOST/events?token=TOKEN'
 #
-# Aodh logs that URL and shows it to the project's members. The token lets them
-# do no more than make nodevouch look at Nova.
+# Aodh logs that URL and shows it to the project's members. Give serve a
+# --report-token too, so that this one can only make nodevouch look at Nova.
 set -euo pipefail
 
 url=${1:?give the URL of serve or of the webhook function, with its ?token=}

@@ -38,7 +38,8 @@ done
 
 cluster_field() { kube config view --raw --minify --flatten -o "jsonpath={.clusters[0].cluster.$1}"; }
 server=${server:-$(cluster_field server)}
-ca=$(cluster_field certificate-authority-data)
+# The jsonpath of old clients prints bytes as a list of numbers.
+ca=$(kube config view --raw --minify --flatten | sed -n 's/^ *certificate-authority-data: //p')
 server_name=$(cluster_field tls-server-name)
 
 leave_out=nothing

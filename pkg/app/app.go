@@ -45,8 +45,9 @@ type App struct {
 	aws       lazy.Value[aws.Config]
 	approver  lazy.Value[approve.Approver]
 	notifier  lazy.Value[notify.Notifier]
-	token     lazy.Value[cachedToken]
 	clusterID lazy.Value[string]
+
+	eventToken, reportToken lazy.Value[cachedToken]
 }
 
 // New returns an App that logs to w. It does no I/O.

@@ -32,7 +32,7 @@ func (a *App) examine(ctx context.Context, e doctor.Exam) {
 	approves, scans := slices.Contains(s.Jobs, "approve"), slices.Contains(s.Jobs, "scan")
 	apart := a.scanning != a.approving
 	if len(s.Jobs) == 0 {
-		approves, scans = e.Jobs(ctx)
+		approves, scans = e.Jobs(ctx, s.Namespaces)
 		scans = scans || apart
 	}
 	if approves {

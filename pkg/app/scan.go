@@ -157,7 +157,7 @@ func (a *App) hostName(plan scan.Plan, inventory *expiry.Inventory) string {
 // Pusher returns the function that hands a host's scan to the nightly run. It fails at once if there is nowhere to push to.
 func (a *App) Pusher(ctx context.Context) (func(*Scanned) error, error) {
 	deliver := func(_ *scan.HostReport, data []byte) error {
-		token, err := a.Reveal(ctx, a.Settings.WebhookToken)
+		token, err := a.Reveal(ctx, a.reportTokenSetting())
 		if err != nil {
 			return err
 		}

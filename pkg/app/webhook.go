@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/lazy"
 	"github.com/nodevouch/nodevouch/pkg/event"
 	"github.com/nodevouch/nodevouch/pkg/webhook"
 )
@@ -22,18 +24,27 @@ type cachedToken struct {
 	expires time.Time
 }
 
-// Door returns the guard of HTTP events and reports.
-func (a *App) Door() webhook.Door {
+// EventDoor returns the guard of HTTP events.
+func (a *App) EventDoor() webhook.Door { return a.door(a.Settings.WebhookToken, &a.eventToken) }
+
+// ReportDoor returns the guard of the hosts' reports.
+func (a *App) ReportDoor() webhook.Door { return a.door(a.reportTokenSetting(), &a.reportToken) }
+
+func (a *App) reportTokenSetting() string {
+	return cmp.Or(a.Settings.ReportToken, a.Settings.WebhookToken)
+}
+
+func (a *App) door(setting string, cache *lazy.Value[cachedToken]) webhook.Door {
 	load := func(ctx context.Context) (*cachedToken, error) {
-		value, err := a.Reveal(ctx, a.Settings.WebhookToken)
+		value, err := a.Reveal(ctx, setting)
 		// Round drops the monotonic reading, which may stand still while a function is frozen.
 		return &cachedToken{value, time.Now().Round(0).Add(tokenLife)}, err
 	}
 	return webhook.Door{Log: a.Log, Token: func(ctx context.Context) (string, error) {
-		token, err := a.token.Get(ctx, load)
+		token, err := cache.Get(ctx, load)
 		if err == nil && time.Now().After(token.expires) {
-			a.token.Drop(token)
-			token, err = a.token.Get(ctx, load)
+			cache.Drop(token)
+			token, err = cache.Get(ctx, load)
 		}
 		if err != nil {
 			return "", err
@@ -48,7 +59,7 @@ func (a *App) HandleWebhook(ctx context.Context, payload []byte) (Outcome, error
 	if err := json.Unmarshal(payload, &request); err != nil {
 		return Outcome{}, fmt.Errorf("the payload is not a Function URL's request: %w", err)
 	}
-	response := webhook.FunctionURL(ctx, a.Door().Events(a.enqueue), &request)
+	response := webhook.FunctionURL(ctx, a.EventDoor().Events(a.enqueue), &request)
 	outcome := Outcome{Answer: answer(response), Attention: response.StatusCode != http.StatusAccepted}
 	if response.StatusCode >= http.StatusInternalServerError {
 		outcome.Failure = fmt.Errorf("the webhook answered %d", response.StatusCode)

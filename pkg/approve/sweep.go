@@ -20,7 +20,8 @@ const (
 	stuckAfter  = 15 * time.Minute
 	absentAfter = 30 * time.Minute
 	// An older member without a Node has most likely had one, and is being retired.
-	absentUntil = 24 * time.Hour
+	// The hour between the two gives a sweep without state its one turn to send.
+	absentUntil = absentAfter + time.Hour
 
 	// The keys of notices start with what finds them.
 	requestKey, rollCallKey = "request/", "member/"

@@ -125,6 +125,8 @@ func TestNotices(t *testing.T) {
 				f.file("a", "a")
 			case 45:
 				f.deleteNode("a")
+			case 90: // the hourly cleaner's turn
+				clear(f.requests)
 			}
 		}},
 		"an excluded bastion": {history: func(f *fake, minute int) {

@@ -75,6 +75,7 @@ type Settings struct {
 	State     string
 
 	WebhookToken string // secret
+	ReportToken  string // secret
 	QueueURL     string
 
 	Listen       string
@@ -147,7 +148,10 @@ func New() *Settings {
 	f.StringVar(&s.NotifyURL, "notify-url", "", "`URL` or secret of a Slack or Mattermost incoming webhook")
 	f.StringVar(&s.State, "state", "", "`PLACE` that remembers what was sent: s3://BUCKET/PREFIX or a directory")
 
-	s.group(Token).StringVar(&s.WebhookToken, "webhook-token", "", "`TOKEN` or secret that every HTTP event and report must carry")
+	f = s.group(Token)
+	f.StringVar(&s.WebhookToken, "webhook-token", "", "`TOKEN` or secret that every HTTP event and report must carry")
+	f.StringVar(&s.ReportToken, "report-token", "", "`TOKEN` or secret that reports must carry instead, since Aodh shows the other to the whole project")
+
 	s.group(Queue).StringVar(&s.QueueURL, "queue-url", "", "`URL` of the SQS queue that takes the launches")
 
 	f = s.group(Server)

@@ -72,9 +72,13 @@ var dangerous = slices.Concat([]cluster.Right{
 	rights("create", "", "pods", "kube-system"), rights("create", rbac, "clusterrolebindings", ""), rights("impersonate", "", "users", ""))
 
 // Jobs tells from a credential's rights what it is meant for.
-func (e Exam) Jobs(ctx context.Context) (approves, scans bool) {
+func (e Exam) Jobs(ctx context.Context, namespaces []string) (approves, scans bool) {
 	approves, _ = e.Cluster.Can(ctx, writeApproval)
-	scans, _ = e.Cluster.Can(ctx, listSecrets)
+	probe := listSecrets
+	if len(namespaces) > 0 {
+		probe.Namespace = namespaces[0]
+	}
+	scans, _ = e.Cluster.Can(ctx, probe)
 	return approves || !scans, scans && !approves
 }
 

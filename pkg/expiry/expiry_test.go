@@ -69,6 +69,15 @@ func TestAnOldCA(t *testing.T) {
 	}
 }
 
+func TestAHostCannotExcuseWhatTheScanSawItself(t *testing.T) {
+	c, inv, forged := cert("shop", "ca", 3), &Inventory{}, &Inventory{}
+	inv.Add(c, in("shop"))
+	c.NotAfter = now.AddDate(9, 0, 0)
+	forged.Add(c, Sighting{Origin: FromKubelet, RenewAt: c.NotAfter})
+	inv.Merge("host", now, forged)
+	assert.Equal(t, Critical, Judge(inv, rules, now).Worst())
+}
+
 func TestIgnore(t *testing.T) {
 	c := cert("shop.example", "ca", 3)
 	for pattern, want := range map[string][]int{ // how many alerts and problems remain

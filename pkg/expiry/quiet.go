@@ -54,9 +54,11 @@ func (j *judge) excuse(e *Entry) string {
 
 // rotation returns the sighting that gives the certificate most time. Evidence at one place covers its copies.
 func (e *Entry) rotation() (latest *Sighting) {
+	// A host's report can be forged, so it is no excuse for what this scan saw itself.
+	seenHere := slices.ContainsFunc(e.Sightings, func(s Sighting) bool { return s.Host == "" })
 	for i := range e.Sightings {
 		s := &e.Sightings[i]
-		if !s.RenewAt.IsZero() && !s.retired() && (latest == nil || s.RenewAt.After(latest.RenewAt)) {
+		if !s.RenewAt.IsZero() && !s.retired() && (s.Host == "") == seenHere && (latest == nil || s.RenewAt.After(latest.RenewAt)) {
 			latest = s
 		}
 	}

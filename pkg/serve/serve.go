@@ -123,9 +123,9 @@ func (s *server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.status.serveHealth)
 	mux.Handle("GET /metrics", s.status.metricsHandler())
-	mux.Handle("/reports", s.Door().Guard(scan.MaxReportBytes, s.takeReport))
+	mux.Handle("/reports", s.ReportDoor().Guard(scan.MaxReportBytes, s.takeReport))
 	if s.does("approve") {
-		mux.Handle("/events", s.Door().Events(func(_ context.Context, e event.Launch) error { return s.takeLaunch("http", e) }))
+		mux.Handle("/events", s.EventDoor().Events(func(_ context.Context, e event.Launch) error { return s.takeLaunch("http", e) }))
 	}
 	return mux
 }
@@ -157,7 +157,7 @@ func (s *server) takeReport(ctx context.Context, body []byte) webhook.Answer {
 		err = notifier.Store.Put(ctx, report.Key(), body)
 	}
 	if err != nil {
-		return s.Door().Unavailable("the report cannot be stored", err)
+		return s.ReportDoor().Unavailable("the report cannot be stored", err)
 	}
 	s.Log.Info("report", "host", report.Host)
 	return webhook.Answer{Status: http.StatusAccepted, Message: "stored"}

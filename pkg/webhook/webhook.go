@@ -1,5 +1,5 @@
 // Package webhook is the HTTP door: it checks a token, bounds a body, and hands
-// on a launch. The token only keeps out noise, since a launch proves nothing.
+// on a launch or a host's report.
 package webhook
 
 import (

@@ -14,23 +14,24 @@ import (
 )
 
 func main() {
-	lambda.Start(func(ctx context.Context) (int64, error) {
+	lambda.Start(func(ctx context.Context) error {
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM([]byte(os.Getenv("CA")))
 		client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}}
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, os.Getenv("URL"), nil)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		request.Header.Set("Authorization", "Bearer "+os.Getenv("TOKEN"))
 		response, err := client.Do(request)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		defer response.Body.Close()
 		if response.StatusCode != http.StatusOK {
-			return 0, fmt.Errorf("status %d", response.StatusCode)
+			return fmt.Errorf("status %d", response.StatusCode)
 		}
-		return io.Copy(io.Discard, response.Body)
+		_, err = io.Copy(io.Discard, response.Body)
+		return err
 	})
 }
