@@ -123,10 +123,10 @@ func (r *run) decide(c claim, facts csr.Facts) (approvals []approval) {
 		t := r.view.requests[request.Name]
 		age := facts.Now.Sub(request.Created)
 		switch {
-		case t == nil || t.Request != request: // it changed during the look-up, and is due again
+		case !r.view.holds(request): // it changed during the look-up, and is due again
 		case d.Verdict == csr.Approve && !r.DryRun:
 			node, _ := facts.Nodes.Named(c.node)
-			approvals = append(approvals, approval{tracked: t, decision: d, node: node})
+			approvals = append(approvals, approval{tracked: t, request: request, decision: d, node: node})
 		case d.Verdict == csr.Wait:
 			next.set(again(facts.Now, age, time.Second))
 			r.record(t, d)

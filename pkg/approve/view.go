@@ -148,6 +148,12 @@ func (v *view) drain() error {
 	return err
 }
 
+// holds reports whether a request is still as the view last saw it.
+func (v *view) holds(request *csr.Request) bool {
+	t := v.requests[request.Name]
+	return t != nil && t.Request == request
+}
+
 // putRequest records a request, or its deletion if it is nil.
 func (v *view) putRequest(name string, request *csr.Request) {
 	old := v.requests[name]

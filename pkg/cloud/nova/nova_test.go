@@ -82,7 +82,7 @@ func TestAnotherProjectsServerIsUnknown(t *testing.T) {
 
 func TestFailuresNameTheService(t *testing.T) {
 	server, _, c := replay(t, false)
-	for _, c2 := range [][2]string{{"/v3", "Keystone answered POST"}, {"/v2.1/servers/detail", "Nova answered GET"}, {"/v2.1/servers/" + testnova.TwoNIC, "os-instance-actions with status 503"}} {
+	for _, c2 := range [][2]string{{"/v3", "Keystone answered POST"}, {"/v2.1", "/v2.1/ with status 503"}, {"/v2.1/servers/detail", "Nova answered GET"}, {"/v2.1/servers/" + testnova.TwoNIC, "os-instance-actions with status 503"}} {
 		server.Break(c2[0])
 		_, err := find(t, c, "worker-02")
 		require.ErrorContains(t, err, c2[1])

@@ -28,7 +28,7 @@ const (
 
 // microversions are those that bring something of use, best first: host names
 // for readers, servers of unreachable cells, and tags. A later one could change a shape.
-var microversions = []string{"2.90", "2.69", "2.26"}
+var microversions = []int{90, 69, 26}
 
 type session struct {
 	compute *gophercloud.ServiceClient
@@ -99,20 +99,21 @@ func (c *Cloud) login(ctx context.Context) (*session, error) {
 	return s, explain("Nova", err)
 }
 
+// negotiate reads the version document itself: gophercloud's helper reports an outage as a lack of microversions.
 func (s *session) negotiate(ctx context.Context) error {
-	// The version document is at /v2.1, and an older catalog has the project after that.
-	root := *s.compute
-	var err error
-	if root.Endpoint, err = utils.BaseVersionedEndpoint(root.Endpoint); err != nil {
-		return err
-	}
-	supported, err := utils.GetSupportedMicroversions(ctx, &root)
+	// The document is at /v2.1, and an older catalog has the project after that.
+	root, err := utils.BaseVersionedEndpoint(s.compute.Endpoint)
 	if err != nil {
 		return err
 	}
-	for _, version := range microversions {
-		if ok, _ := supported.IsSupported(version); ok {
-			s.compute.Microversion = version
+	var document struct{ Version struct{ Version string } }
+	if _, err := s.compute.Get(ctx, root, &document, nil); err != nil { //nolint:bodyclose // Get has closed it
+		return err
+	}
+	_, highest, _ := utils.ParseMicroversion(document.Version.Version)
+	for _, minor := range microversions {
+		if minor <= highest {
+			s.compute.Microversion = fmt.Sprintf("2.%d", minor)
 			break
 		}
 	}
