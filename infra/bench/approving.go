@@ -84,7 +84,8 @@ func (b *bench) backlog(title string, instances []lab.Instance, filing func(lab.
 			b.refile(instances, filing)
 			pending := testpki.Must(b.CSRs.List(b.ctx, metav1.ListOptions{})).Items
 			return b.timed(func() int {
-				for pages := ec2.NewDescribeInstancesPaginator(limit.ec2, &ec2.DescribeInstancesInput{MaxResults: new(int32(1000))}); pages.HasMorePages(); {
+				members := []types.Filter{{Name: new("tag-key"), Values: []string{"kubernetes.io/cluster/" + clusterID}}}
+				for pages := ec2.NewDescribeInstancesPaginator(limit.ec2, &ec2.DescribeInstancesInput{Filters: members, MaxResults: new(int32(1000))}); pages.HasMorePages(); {
 					testpki.Must(pages.NextPage(b.ctx))
 				}
 				parallel(len(pending), func(i int) error { return limit.approve(b.ctx, &pending[i]) })

@@ -90,9 +90,10 @@ func TestFailuresNameTheService(t *testing.T) {
 	}
 	server.Break("")
 	server.Expire()
+	logins := len(server.Logins())
 	_, err := find(t, c, "worker-02")
 	require.NoError(t, err)
-	require.Len(t, server.Logins(), 2, "the token is renewed")
+	require.Len(t, server.Logins(), logins+1, "the token is renewed")
 	assert.NotContains(t, server.Logins()[0], "scope", "Keystone refuses one for an application credential")
 
 	server.Edit(`"name": "worker-02",`, "")
