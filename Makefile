@@ -18,9 +18,10 @@ build: ## the command and the functions, for this machine, in bin/
 lab:
 	@infra/lab/install.sh
 
+# A cache that checkouts share would report one's findings under another's paths.
 lint: lab
 	go vet -tags=lambda.norpc,lab,openstack,soak ./...
-	$(LAB)/tools/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(LAB)/tools/bin/golangci-lint run
 	$(LAB)/tools/bin/shellcheck .ci/run infra/*/*.sh
 	$(LAB)/tools/bin/cfn-lint template.yaml
 
