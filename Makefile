@@ -23,7 +23,8 @@ lint: lab
 	go vet -tags=lambda.norpc,lab,openstack,soak ./...
 	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(LAB)/tools/bin/golangci-lint run
 	$(LAB)/tools/bin/shellcheck .ci/run infra/*/*.sh
-	$(LAB)/tools/bin/cfn-lint template.yaml
+	@# conda-forge's cfn-lint script imports a module that the package lacks.
+	$(LAB)/tools/bin/python -c 'from cfnlint.runner import main; main()' template.yaml
 
 # The race detector needs a build of its own, so it gets the packages that have goroutines and no SDK.
 unit:
