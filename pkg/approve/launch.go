@@ -176,7 +176,7 @@ func (r *run) identify(l *launch, found instance.Set) (i *instance.Instance, rea
 // trackLaunches sees how far each running member has come.
 func (r *run) trackLaunches(ctx context.Context) error {
 	followed := slices.DeleteFunc(slices.Clone(r.launches), func(l *launch) bool { return l.ended || l.instance == nil })
-	if len(followed) == 0 || !r.view.synced() {
+	if len(followed) == 0 || !r.view.listed {
 		return nil
 	}
 	if err := r.view.syncNodes(ctx); err != nil {

@@ -82,15 +82,12 @@ func (r *run) step(ctx context.Context) error {
 
 // concerned reports whether the cluster is worth a look. An account's events tell of every instance in it.
 func (r *run) concerned() bool {
-	return len(r.Launches) == 0 || r.policy.Restricted() || r.view.synced() ||
+	return len(r.Launches) == 0 || r.policy.Restricted() || r.view.listed ||
 		slices.ContainsFunc(r.launches, func(l *launch) bool { return l.member })
 }
 
 // lasts reports whether the run is meant to go on after t.
-func (r *run) lasts(t time.Time) bool {
-	return r.Incoming != nil || r.Until.After(t) ||
-		slices.ContainsFunc(r.launches, func(l *launch) bool { return l.active(t) })
-}
+func (r *run) lasts(t time.Time) bool { return r.Incoming != nil || r.end().After(t) }
 
 // bears reports whether the run should try again after err.
 func (r *run) bears(err error) bool {
@@ -181,7 +178,7 @@ func again(now time.Time, age, soonest time.Duration) time.Time {
 }
 
 func (r *run) result() Result {
-	result := Result{Decisions: slices.Concat([]csr.Decision{}, r.approved)}
+	result := Result{Decisions: slices.Clone(r.approved)}
 	for _, t := range r.view.requests {
 		if t.State == csr.Pending && t.decision.Verdict != "" {
 			result.Decisions = append(result.Decisions, t.decision)

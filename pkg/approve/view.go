@@ -49,8 +49,6 @@ func newView(cluster Cluster) *view {
 	}
 }
 
-func (v *view) synced() bool { return v.listed }
-
 // overtaken reports whether something changed under the last pass that another should see before the run ends.
 func (v *view) overtaken() bool { return v.watch == nil && len(v.dirty) > 0 }
 

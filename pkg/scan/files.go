@@ -140,7 +140,7 @@ func (f *files) read(next file, buf *bytes.Buffer) {
 		f.problem(at, yamlReason(err), "the kubeconfig is %v, so certificates in it may have been missed", err)
 	}
 	found := besides(certs.Decode(data, f.Passwords), f.follow(next.path, references))
-	if len(found.Certificates)+len(found.Problems) > 0 {
+	if !empty(found) {
 		f.record(at, found, f.evidenceAt(next.path))
 	} else if err == nil && !isKubeconfig && !found.Other && (next.named || certificateName(next.path)) {
 		if len(bytes.TrimSpace(data)) == 0 {

@@ -38,7 +38,7 @@ func (o *objects) read(h cluster.Holder) {
 		at := expiry.Location{Source: o.source, Name: name, Detail: detail}
 		if number == 0 {
 			o.record(at, found, tell)
-		} else if len(found.Certificates)+len(found.Problems) > 0 {
+		} else if !empty(found) {
 			o.revisions = append(o.revisions, revision{h.Namespace, number, at, found})
 		}
 	}
@@ -54,7 +54,7 @@ func (o *objects) read(h cluster.Holder) {
 			keep(v.Key+": "+r.detail, parts[n], byContent)
 		}
 		found := besides(certs.Decode(v.Data, passwords), parts)
-		if len(found.Certificates)+len(found.Problems) > 0 {
+		if !empty(found) {
 			keep(v.Key, found, o.evidenceIn(h, name, v.Key))
 		} else if o.source == expiry.Secret && v.Key == "tls.crt" {
 			o.expect(expiry.Location{Source: o.source, Name: name, Detail: v.Key}, v.Data, byContent)

@@ -112,11 +112,14 @@ func (s *scanner) problem(at expiry.Location, reason expiry.Reason, format strin
 	}
 }
 
+// empty reports whether the decoder has nothing to report.
+func empty(found certs.Found) bool { return len(found.Certificates)+len(found.Problems) == 0 }
+
 // expect decodes a value whose only purpose is to hold a certificate.
 func (s *scanner) expect(at expiry.Location, data []byte, tell evidence) certs.Found {
 	found := certs.Decode(data, s.Passwords)
 	s.record(at, found, tell)
-	if len(found.Certificates)+len(found.Problems) == 0 {
+	if empty(found) {
 		s.problem(at, expiry.NoCertificate, "it should hold a certificate, and has none")
 	}
 	return found
