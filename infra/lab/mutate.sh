@@ -1,23 +1,40 @@
 #!/usr/bin/env bash
-# Removes each check of the rule in turn, and fails unless a test then fails. The checkout is not changed.
+# Removes each check of the rule in turn, and then each guard of the loop, and
+# fails unless a test then fails. The checkout is not changed.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-rule=$PWD/pkg/csr/decide.go
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-echo "{\"Replace\": {\"$rule\": \"$work/decide.go\"}}" >"$work/overlay.json"
-
-go test ./pkg/csr >/dev/null
 survivors=0
-# Each name in the lists of checks, with its line.
-while IFS=: read -r line check; do
-	sed -E "${line}s/\b$check\b/func(*review) *objection { return nil }/" "$rule" >"$work/decide.go"
+
+# mutate NAME FILE SED-SCRIPT TESTS
+mutate() {
+	local caught
+	sed -E "$3" "$2" >"$work/mutant.go"
+	echo "{\"Replace\": {\"$PWD/$2\": \"$work/mutant.go\"}}" >"$work/overlay.json"
 	# It has to be a test that fails, and not the build.
-	if caught=$(go test -overlay "$work/overlay.json" ./pkg/csr -run 'Spoil|Screen' 2>&1 | grep -E -- '^ *--- FAIL' | tail -n 1 || true) && [[ -n $caught ]]; then
-		echo "caught    $check (line $line): ${caught#*FAIL: }"
+	caught=$(go test -vet=off -overlay "$work/overlay.json" "./${2%/*}" -run "$4" 2>&1 | grep -E -- '^ *--- FAIL' | tail -n 1 || true)
+	if [[ -n $caught ]]; then
+		echo "caught    $1: ${caught#*FAIL: }"
 	else
-		echo "SURVIVED  $check (line $line)"
+		echo "SURVIVED  $1"
 		survivors=$((survivors + 1))
 	fi
+}
+
+rule=pkg/csr/decide.go loop=pkg/approve
+go test "./${rule%/*}" "./$loop" >/dev/null
+
+# Each name in the lists of checks, with its line.
+while IFS=: read -r line check; do
+	mutate "$check (line $line)" "$rule" "${line}s/\b$check\b/func(*review) *objection { return nil }/" 'Spoil|Screen'
 done < <(awk '/^var .*Checks = /, /^}/ { if (/^\t/) { sub(/^\t[A-Za-z]+: */, ""); n = split($0, words, /[^A-Za-z]+/); for (i = 1; i <= n; i++) if (words[i]) print NR ":" words[i] } }' "$rule")
+
+mutate "asking the cloud about the SANs" $loop/pass.go 's/, t\.DNSNames\.\.\.\)/, name)/' TestInvariant
+mutate "reading the Leases" $loop/pass.go 's/readLeases\(ctx, rejoining\)/readLeases(ctx, nil)/' TestInvariant
+mutate "looking again at what waits" $loop/pass.go 's/if !next\.IsZero\(\)/if false/' TestInvariant
+mutate "listing the Nodes anew after a failure" $loop/view.go 's/v\.listed, v\.nodes = true, nil/v.listed = true/' TestInvariant
+mutate "the age of the cloud's word" $loop/write.go 's/Add\(factsLife\)/Add(time.Hour)/' TestAWrite
+mutate "reading the Node again" $loop/write.go 's/if !request\.FromNode\(\)/if false/' TestAWrite
+mutate "stopping when a watch fails" $loop/write.go 's/viewErr != nil \|\| //' TestAWrite
 ((survivors == 0))

@@ -30,6 +30,10 @@ type fake struct {
 	calls    map[string]int
 	failing  map[string]error
 	noSigner bool
+	// writeTakes is how long a write is on its way.
+	writeTakes time.Duration
+	// onApprove is told of each write that lands.
+	onApprove func(request string)
 }
 
 type change struct {
@@ -39,7 +43,7 @@ type change struct {
 
 func newFake() (*fake, *Approver) {
 	f := &fake{requests: map[string]csr.Request{}, nodes: map[string]csr.Node{}, leases: map[string]time.Time{},
-		changed: make(chan struct{}), calls: map[string]int{}, failing: map[string]error{}}
+		changed: make(chan struct{}), calls: map[string]int{}, failing: map[string]error{}, onApprove: func(string) {}}
 	return f, &Approver{Cloud: f, Cluster: f, Settle: time.Minute, Log: slog.New(slog.DiscardHandler), Policy: csr.Policy{
 		Kinds: []csr.Kind{csr.Bootstrap, csr.Rejoin, csr.Renewal, csr.Serving}, Requesters: []string{"token"}, Window: 2 * time.Hour,
 		Members: instance.Membership{Marks: []instance.Mark{{Key: "member"}}, Exclude: []instance.Mark{{Key: "bastion"}}},
@@ -160,6 +164,7 @@ func (f *fake) Request(_ context.Context, name string) (*csr.Request, error) {
 }
 
 func (f *fake) Approve(_ context.Context, r *csr.Request, _ string) (landed bool, err error) {
+	time.Sleep(f.writeTakes)
 	f.edit(func() {
 		current := f.requests[r.Name]
 		if err = f.failing["Approve "+r.Node]; err != nil || current.Version != r.Version {
@@ -169,6 +174,7 @@ func (f *fake) Approve(_ context.Context, r *csr.Request, _ string) (landed bool
 			current.State = csr.Approved
 		}
 		f.put(current)
+		f.onApprove(r.Name)
 	})
 	return landed, err
 }

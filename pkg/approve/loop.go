@@ -14,6 +14,7 @@ import (
 const (
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 15 * time.Second
+	slowestRetry = 64 * time.Second
 )
 
 // run is the state of one Run. Only the run's own goroutine touches it.
@@ -169,9 +170,8 @@ func (a *alarm) set(t time.Time) {
 // while it is fresh, then about once a minute. The times fall on a common
 // grid, so that one call serves many.
 func again(now time.Time, age, soonest time.Duration) time.Time {
-	const slowest = 64 * time.Second
 	step := soonest
-	for step < slowest && step < age/4 {
+	for step < slowestRetry && step < age/4 {
 		step *= 2
 	}
 	return now.Truncate(step).Add(step)

@@ -1,0 +1,248 @@
+package approve
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/nodevouch/nodevouch/internal/testpki"
+	"github.com/nodevouch/nodevouch/pkg/csr"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+// TestMain seeds the generator. Flags on the command line still win.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "2000")
+	_ = flag.Set("rapid.nofailfile", "true")
+	os.Exit(m.Run())
+}
+
+// TestInvariant plays histories against the whole loop, as sweeps or as one run that watches, while
+// its calls fail. The model judges each write as it lands, and at the end what is still pending.
+func TestInvariant(t *testing.T) {
+	reached := map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			w := newWorld(t, reached)
+			defer w.stop()
+			for range rapid.IntRange(5, 30).Draw(t, "steps") {
+				w.step()
+			}
+			w.recover()
+			if w.wrong != nil {
+				t.Fatalf("approved, though the model says no: %+v", *w.wrong)
+			}
+			for _, a := range w.asks {
+				if !a.approved && w.deserves(a, time.Now()) {
+					t.Fatalf("never approved, though the model says yes: %+v", *a)
+				}
+			}
+		})
+	})
+	if t.Log(reached); len(reached) != 8 {
+		t.Errorf("the histories must reach an approval of each of the four kinds, both by a sweep and by a watch")
+	}
+}
+
+// The world is small, so that names and addresses collide and are reused.
+var (
+	hostNames = []string{"a", "a.x", "a.y", "b.x", "ab.x"}
+	addresses = []string{"10.0.0.1", "10.0.0.2", "10.0.0.11"}
+	sanPool   = slices.Concat(hostNames, addresses, []string{"b", "*.x", "kubernetes"})
+	fallible  = []string{"Find", "Requests", "Nodes", "Node", "Leases", "WatchRequests", "WatchNodes", "Approve a", "Approve a.x"}
+	pauses    = []time.Duration{0, time.Second, time.Minute, 61 * time.Second, 2 * time.Hour}
+	actions   = []string{"launch", "bootstrap", "register", "serve", "restart", "renew", "forge", "stop", "terminate", "rename", "retag",
+		"stale node", "delete node", "heartbeat", "delete request", "fail", "mend"}
+)
+
+// world keeps the model and the fake in step.
+type world struct {
+	model
+	t        *rapid.T
+	fake     *fake
+	approver *Approver
+	watching bool
+	stop     func()
+	wrong    *ask
+}
+
+func newWorld(t *rapid.T, reached map[string]int) *world {
+	w := &world{model: model{nodes: map[string]node{}}, t: t, stop: func() {}}
+	w.fake, w.approver = newFake()
+	w.fake.onApprove = func(request string) {
+		a := w.asks[slices.IndexFunc(w.asks, func(a *ask) bool { return a.id == request })]
+		if !w.deserves(a, time.Now()) {
+			w.wrong = a
+		}
+		a.approved = true
+		_, registered := w.nodes[a.name]
+		reached[fmt.Sprintf("watching:%t serving:%t token:%t registered:%t", w.watching, a.serving, a.who == "token", registered)]++
+	}
+	// A watch asks again each minute of a long pause, and so costs as much as many histories of sweeps.
+	if w.watching = w.chance(10); w.watching {
+		ctx, cancel := context.WithCancel(context.Background())
+		w.stop = func() { cancel(); synctest.Wait() }
+		go w.approver.Run(ctx, Job{Incoming: make(chan Launch)}) //nolint:errcheck // it ends only when it is cancelled
+	}
+	return w
+}
+
+func (w *world) pick(from []string) string { return rapid.SampledFrom(from).Draw(w.t, "") }
+
+// chance scatters its draw, since rapid favours small numbers.
+func (w *world) chance(percent uint64) bool {
+	return (rapid.Uint64().Draw(w.t, "")+1)*0x9e3779b97f4a7c15>>32%100 < percent
+}
+
+func (w *world) pass(d time.Duration) { time.Sleep(d); synctest.Wait() }
+
+func (w *world) sweep() { _, _ = w.approver.Run(context.Background(), Job{}) } // a call may be failing
+
+func (w *world) step() {
+	w.pass(rapid.SampledFrom(pauses).Draw(w.t, "pause"))
+	w.fake.edit(func() { w.act(w.pick(actions)); w.describeHosts() })
+	if w.pass(0); !w.watching && w.chance(50) {
+		w.sweep()
+	}
+}
+
+// recover mends every fault, and allows one sweep, or a watch its longest waits.
+func (w *world) recover() {
+	w.fake.edit(func() { clear(w.fake.failing) })
+	if w.watching {
+		w.pass(maxBackoff + slowestRetry)
+	} else {
+		w.sweep()
+	}
+}
+
+func (w *world) act(action string) {
+	now := time.Now()
+	if len(w.hosts) == 0 || action == "launch" {
+		w.hosts = append(w.hosts, &host{fmt.Sprint("i-", len(w.hosts)), w.pick(hostNames), w.pick(addresses), w.chance(90), true, now})
+		return
+	}
+	const gone = "gone" // a terminated instance loses its name
+	h := rapid.SampledFrom(w.hosts).Draw(w.t, "host")
+	switch action {
+	case "restart":
+		h.running, h.started = h.name != gone, now
+		w.file(&ask{name: h.name, who: "token"})
+	case "stop":
+		h.running = false
+	case "terminate":
+		h.running, h.name = false, gone
+	case "rename":
+		if h.name != gone {
+			h.name = w.pick(hostNames)
+		}
+	case "retag":
+		h.member = !h.member
+
+	case "register":
+		n := node{heard: now}
+		if w.chance(85) {
+			n.hostID = h.id
+		}
+		w.putNode(h.name, n)
+	case "stale node":
+		if name := w.pick(hostNames); w.nodes[name] == (node{}) {
+			w.putNode(name, node{h.id, now.Add(-time.Hour)})
+		}
+	case "delete node":
+		delete(w.nodes, h.name)
+		delete(w.fake.leases, h.name)
+		delete(w.fake.nodes, h.name)
+		w.fake.log = append(w.fake.log, change{h.name, true})
+	case "heartbeat": // by its Lease, which no watch reports
+		if n, ok := w.nodes[h.name]; ok {
+			w.nodes[h.name], w.fake.leases[h.name] = node{n.hostID, now}, now
+		}
+
+	case "bootstrap":
+		w.file(&ask{name: h.name, who: "token"})
+	case "renew":
+		w.file(&ask{name: h.name, who: h.name})
+	case "serve":
+		sans := []string{h.ip, h.name}
+		if w.chance(40) {
+			sans[1] = w.pick(sanPool)
+		}
+		w.file(&ask{name: h.name, who: h.name, serving: true, sans: sans})
+	case "forge":
+		w.file(&ask{name: w.pick(hostNames), who: w.pick(append([]string{"token", "stranger"}, hostNames...)), serving: w.chance(50), forged: w.chance(20),
+			sans: rapid.SliceOfN(rapid.SampledFrom(sanPool), 0, 1).Draw(w.t, "sans")})
+	case "delete request":
+		if len(w.asks) > 0 {
+			n := rapid.IntRange(0, len(w.asks)-1).Draw(w.t, "request")
+			delete(w.fake.requests, w.asks[n].id)
+			w.fake.log = append(w.fake.log, change{name: w.asks[n].id})
+			w.asks = slices.Delete(w.asks, n, n+1)
+		}
+
+	case "fail":
+		w.fake.failing[w.pick(fallible)] = errDown
+	case "mend":
+		clear(w.fake.failing)
+	}
+}
+
+func (w *world) describeHosts() {
+	w.fake.instances = nil
+	for _, h := range w.hosts {
+		i := instance.Instance{ID: h.id, ProviderID: "aws:///" + h.id, Names: []string{h.name}, State: instance.Stopped, Started: h.started,
+			PrivateIPs: []netip.Addr{netip.MustParseAddr(h.ip)}}
+		if h.running {
+			i.State = instance.Running
+		}
+		if h.member {
+			i.Tags = map[string]string{"member": ""}
+		}
+		w.fake.instances = append(w.fake.instances, i)
+	}
+}
+
+func (w *world) putNode(name string, n node) {
+	w.nodes[name] = n
+	w.fake.nodes[name] = csr.Node{Name: name, ProviderID: n.hostID, Heard: n.heard}
+	w.fake.log = append(w.fake.log, change{name, true})
+}
+
+// signed spares a million histories the cost of signing.
+var signed = map[string]*csr.Request{}
+
+func (w *world) file(a *ask) {
+	key := fmt.Sprint(a.name, "/", a.who, a.serving, a.sans, a.forged)
+	if signed[key] == nil {
+		signed[key] = sign(a)
+	}
+	a.id, a.at = fmt.Sprint("csr-", len(w.fake.log)), time.Now()
+	w.asks = append(w.asks, a)
+	r := *signed[key]
+	r.Name, r.UID, r.Created = a.id, a.id, a.at
+	w.fake.put(r)
+}
+
+func sign(a *ask) *csr.Request {
+	o := csr.Object{State: csr.Pending, Username: a.who, Signer: csr.ClientSigner, Usages: []string{"digital signature", "client auth"}}
+	if a.serving {
+		o.Signer, o.Usages[1] = csr.ServingSigner, "server auth"
+	}
+	if a.who != "token" && a.who != "stranger" {
+		o.Username, o.Groups = "system:node:"+a.who, []string{"system:nodes"}
+	}
+	request := testpki.NodeRequest(a.name, a.sans...)
+	if a.forged {
+		request.Subject.Organization = append(request.Subject.Organization, "system:masters")
+	}
+	return csr.Parse(o, testpki.Sign(request, testpki.NewKey()))
+}

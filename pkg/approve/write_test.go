@@ -1,0 +1,60 @@
+package approve
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodevouch/nodevouch/pkg/csr"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+// TestAWriteThatWaitsItsTurn changes the world while the first writes are on their way, and one more is not yet.
+func TestAWriteThatWaitsItsTurn(t *testing.T) {
+	for name, c := range map[string]struct {
+		writeTakes time.Duration
+		change     func(f *fake)
+		// reason is empty where the request could not be judged again.
+		reason csr.Reason
+	}{
+		"asks the cloud again once its word is old": {factsLife + time.Second, func(f *fake) {
+			for n := range f.instances {
+				f.instances[n].State = instance.Stopped
+			}
+		}, csr.InstanceNotRunning},
+		"sees a Node that no watch told of": {time.Second, func(f *fake) {
+			for _, i := range f.instances {
+				f.nodes[i.Names[0]] = csr.Node{Name: i.Names[0], ProviderID: i.ID, Heard: time.Now()}
+			}
+		}, "node-alive"},
+		"is not made once a watch has failed": {time.Second, func(f *fake) {
+			f.failing["WatchNodes"], f.failing["Nodes"] = errDown, errDown
+		}, ""},
+	} {
+		onFakeClock(t, name, func(t *testing.T, f *fake, a *Approver) {
+			for n := range parallelWrites + 1 {
+				f.launch(fmt.Sprint("n", n), "member")
+				f.file(fmt.Sprint("n", n))
+			}
+			f.writeTakes = c.writeTakes
+			after(time.Millisecond, func() { f.edit(func() { c.change(f) }) })
+			result, err := a.Run(t.Context(), Job{Until: time.Now().Add(5 * time.Minute)})
+
+			want := map[csr.Reason]int{"vouched": parallelWrites}
+			if c.reason == "" {
+				require.ErrorIs(t, err, errDown)
+			} else {
+				require.NoError(t, err)
+				want[c.reason] = 1
+			}
+			got := map[csr.Reason]int{}
+			for _, d := range result.Decisions {
+				got[d.Reason]++
+			}
+			assert.Equal(t, want, got)
+		})
+	}
+}
