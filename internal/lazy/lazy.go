@@ -1,4 +1,4 @@
-// Package lazy holds a value that is made on first use, and again after it is dropped.
+// Package lazy holds a value that is made on first use, and again once it is stale.
 // Unlike sync.OnceValues it forgets errors, since a warm function outlives an outage.
 package lazy
 
@@ -27,8 +27,26 @@ func (v *Value[T]) Get(ctx context.Context, load func(context.Context) (*T, erro
 	return v.value, nil
 }
 
-// Drop forgets stale. If another caller has replaced it already, its successor stays.
-func (v *Value[T]) Drop(stale *T) {
+// Use calls use with the value. If that finds it stale, as a rejected credential
+// is, the value is dropped, and use is called once more with a fresh one.
+func (v *Value[T]) Use(ctx context.Context, load func(context.Context) (*T, error), use func(*T) (stale bool, err error)) error {
+	for retried := false; ; retried = true {
+		value, err := v.Get(ctx, load)
+		if err != nil {
+			return err
+		}
+		stale, err := use(value)
+		if stale {
+			v.drop(value)
+		}
+		if !stale || retried {
+			return err
+		}
+	}
+}
+
+// drop leaves a successor that another caller has loaded already.
+func (v *Value[T]) drop(stale *T) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.value == stale {

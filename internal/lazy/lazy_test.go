@@ -3,13 +3,14 @@ package lazy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
 
-func TestErrorsAreForgottenAndADropReloadsOnce(t *testing.T) {
+func TestErrorsAreForgottenAndAStaleValueIsReloadedOnce(t *testing.T) {
 	var v Value[int]
 	loads := 0
 	load := func(context.Context) (*int, error) {
@@ -25,10 +26,13 @@ func TestErrorsAreForgottenAndADropReloadsOnce(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 10 {
 		callers.Go(func() {
-			v.Drop(stale)
-			fresh, _ := v.Get(t.Context(), load)
-			assert.Equal(t, 3, *fresh)
+			var last int
+			assert.NoError(t, v.Use(t.Context(), load, func(n *int) (bool, error) { last = *n; return n == stale, nil }))
+			assert.Equal(t, 3, last)
 		})
 	}
 	callers.Wait()
+
+	err = v.Use(t.Context(), load, func(n *int) (bool, error) { return true, fmt.Errorf("%d is rejected", *n) })
+	assert.EqualError(t, err, "4 is rejected", "it tries twice, and no more")
 }

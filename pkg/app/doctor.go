@@ -67,8 +67,8 @@ func (a *App) examineScanner(ctx context.Context, e doctor.Exam) {
 
 func (a *App) examineDelivery(ctx context.Context, e doctor.Exam, send bool) {
 	notifier, err := a.Notifier(ctx)
-	if send {
-		err = a.CanNotify(ctx)
+	if err == nil && send && len(notifier.Channels) == 0 {
+		err = errNoChannel
 	}
 	if err != nil {
 		e.Blocked("notify", err)

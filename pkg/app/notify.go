@@ -16,11 +16,13 @@ import (
 	"github.com/nodevouch/nodevouch/pkg/store"
 )
 
+var errNoChannel = fault.Setupf("there is nowhere to send to; give --topic-arn, --smtp-url or --notify-url")
+
 // CanNotify returns an error unless a channel is set.
 func (a *App) CanNotify(ctx context.Context) error {
 	notifier, err := a.Notifier(ctx)
 	if err == nil && len(notifier.Channels) == 0 {
-		return fault.Setupf("there is nowhere to send to; give --topic-arn, --smtp-url or --notify-url")
+		return errNoChannel
 	}
 	return err
 }

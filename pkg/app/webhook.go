@@ -40,16 +40,12 @@ func (a *App) door(setting string, cache *lazy.Value[cachedToken]) webhook.Door 
 		// Round drops the monotonic reading, which may stand still while a function is frozen.
 		return &cachedToken{value, time.Now().Round(0).Add(tokenLife)}, err
 	}
-	return webhook.Door{Log: a.Log, Token: func(ctx context.Context) (string, error) {
-		token, err := cache.Get(ctx, load)
-		if err == nil && time.Now().After(token.expires) {
-			cache.Drop(token)
-			token, err = cache.Get(ctx, load)
-		}
-		if err != nil {
-			return "", err
-		}
-		return token.value, nil
+	return webhook.Door{Log: a.Log, Token: func(ctx context.Context) (value string, err error) {
+		err = cache.Use(ctx, load, func(token *cachedToken) (expired bool, _ error) {
+			value = token.value
+			return time.Now().After(token.expires), nil
+		})
+		return value, err
 	}}
 }
 

@@ -6,9 +6,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -26,7 +23,6 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/fault"
 	"github.com/nodevouch/nodevouch/internal/lazy"
-	"github.com/nodevouch/nodevouch/internal/text"
 )
 
 const callTimeout = 20 * time.Second
@@ -84,23 +80,21 @@ func newCodecs() runtime.NegotiatedSerializer {
 }
 
 func (c *Client) connect(ctx context.Context) (*connection, error) {
-	return c.conn.Get(ctx, func(ctx context.Context) (*connection, error) {
-		config, err := c.load(ctx)
-		if err != nil {
-			return nil, err
-		}
-		config.UserAgent = "nodevouch"
-		// Compressing costs the API server more than it saves on the networks that reach it.
-		config.DisableCompression = true
-		conn := &connection{config: config, codecs: newCodecs()}
-		if conn.server, _, err = rest.DefaultServerUrlFor(config); err == nil {
-			conn.http, err = rest.HTTPClientFor(config)
-		}
-		if err != nil {
-			return nil, fault.Setupf("the kubeconfig cannot be used (%w); mint a new one", err)
-		}
-		return conn, nil
-	})
+	config, err := c.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "nodevouch"
+	// Compressing costs the API server more than it saves on the networks that reach it.
+	config.DisableCompression = true
+	conn := &connection{config: config, codecs: newCodecs()}
+	if conn.server, _, err = rest.DefaultServerUrlFor(config); err == nil {
+		conn.http, err = rest.HTTPClientFor(config)
+	}
+	if err != nil {
+		return nil, fault.Setupf("the kubeconfig cannot be used (%w); mint a new one", err)
+	}
+	return conn, nil
 }
 
 // request starts a call. It has no rate limiter: the callers bound their
@@ -127,62 +121,22 @@ func (conn *connection) request(method string, r resource) *rest.Request {
 // do runs call, and runs it once more with a fresh kubeconfig if the old one was rejected.
 // what completes "cannot ...".
 func (c *Client) do(ctx context.Context, what string, call func(*connection) error) error {
-	for retried := false; ; retried = true {
-		conn, err := c.connect(ctx)
-		if err != nil {
-			return err
-		}
-		if err = call(conn); err == nil {
-			return nil
-		}
-		if apierrors.IsUnauthorized(err) || untrusted(err) {
-			c.conn.Drop(conn)
-			if !retried {
-				continue
-			}
-		}
-		return explain(what, conn.server.Host, err)
-	}
+	return c.conn.Use(ctx, c.connect, func(conn *connection) (rejected bool, err error) {
+		err = call(conn)
+		return apierrors.IsUnauthorized(err) || untrusted(err), explain(what, conn.server.Host, err)
+	})
 }
 
-// doOnce is do for a call that should be quick.
-func (c *Client) doOnce(ctx context.Context, what string, call func(context.Context, *connection) error) error {
+// doQuickly is do for a call that is neither a list nor a watch.
+func (c *Client) doQuickly(ctx context.Context, what string, call func(context.Context, *connection) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return c.do(ctx, what, func(conn *connection) error { return call(ctx, conn) })
 }
 
-func untrusted(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
-
-// said carries an API error under words of our own.
-type said struct {
-	words string
-	error
-}
-
-func (s said) Error() string { return s.words }
-func (s said) Unwrap() error { return s.error }
-
-func explain(what, host string, err error) error {
-	switch {
-	case errors.Is(err, context.Canceled):
-		return context.Canceled
-	case apierrors.IsUnauthorized(err):
-		return fault.Setupf("the API server at %s %w; it has expired or was revoked, so mint a new one with infra/rbac/kubeconfig.sh",
-			host, said{"rejects the credential", err})
-	case apierrors.IsForbidden(err):
-		return fault.Setupf("cannot %s: %w; apply the manifests in infra/rbac", what, said{text.Line(err.Error()), err})
-	case untrusted(err):
-		return fault.Setupf("the API server at %s is not trusted (%w); mend the kubeconfig's CA or server name", host, fault.Cause(err))
-	case errors.As(err, new(*url.Error)), errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the API server at %s cannot be reached (%w); check the kubeconfig's server and the route to it", host, fault.Cause(err))
-	}
-	return fmt.Errorf("cannot %s: %w", what, said{text.Line(err.Error()), err})
-}
-
 // Server returns the API server's URL.
 func (c *Client) Server(ctx context.Context) (*url.URL, error) {
-	conn, err := c.connect(ctx)
+	conn, err := c.conn.Get(ctx, c.connect)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func (c *Client) lacks(ctx context.Context, r resource, err error) bool {
 
 // Lacks reports whether the cluster is known not to serve an API.
 func (c *Client) Lacks(ctx context.Context, group, version string) bool {
-	return apierrors.IsNotFound(c.doOnce(ctx, "discover "+group, func(ctx context.Context, conn *connection) error {
+	return apierrors.IsNotFound(c.doQuickly(ctx, "discover "+group, func(ctx context.Context, conn *connection) error {
 		return conn.request(http.MethodGet, resource{group: group, version: version, json: true}).Do(ctx).Error()
 	}))
 }

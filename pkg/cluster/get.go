@@ -16,7 +16,7 @@ var infrastructures = resource{group: "config.openshift.io", version: "v1", plur
 
 // get reads one object into a pointer. A missing object, or a missing API, is no error.
 func (c *Client) get(ctx context.Context, r resource, namespace, name string, into any) (found bool, err error) {
-	err = c.doOnce(ctx, "get "+r.plural+" "+text.Quote(name), func(ctx context.Context, conn *connection) error {
+	err = c.doQuickly(ctx, "get "+r.plural+" "+text.Quote(name), func(ctx context.Context, conn *connection) error {
 		result := conn.request(http.MethodGet, r).NamespaceIfScoped(namespace, namespace != "").Name(name).Do(ctx)
 		if object, ok := into.(runtime.Object); ok {
 			return result.Into(object)

@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"net"
+	"strconv"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -76,4 +79,25 @@ func toNode(object *corev1.Node) *csr.Node {
 		}
 	}
 	return node
+}
+
+// Kubelet is where a Node's kubelet listens. Address is empty if the Node gives none.
+type Kubelet struct{ Node, Address string }
+
+// Kubelets lists them. The Nodes' own word is good enough to look at a certificate.
+func (c *Client) Kubelets(ctx context.Context) ([]Kubelet, error) {
+	const defaultPort = 10250
+	found, _, err := collect(ctx, c, nodes, "", func(node *corev1.Node) (Kubelet, bool) {
+		first := map[corev1.NodeAddressType]string{}
+		for _, address := range node.Status.Addresses {
+			first[address.Type] = cmp.Or(first[address.Type], address.Address)
+		}
+		host := cmp.Or(first[corev1.NodeInternalIP], first[corev1.NodeExternalIP], first[corev1.NodeInternalDNS], first[corev1.NodeHostName])
+		if host == "" {
+			return Kubelet{Node: node.Name}, true
+		}
+		port := cmp.Or(int(node.Status.DaemonEndpoints.KubeletEndpoint.Port), defaultPort)
+		return Kubelet{node.Name, net.JoinHostPort(host, strconv.Itoa(port))}, true
+	})
+	return found, err
 }

@@ -77,7 +77,7 @@ func (c *Client) Approve(ctx context.Context, request *csr.Request, message stri
 		Message:        message,
 		LastUpdateTime: metav1.Now(),
 	})
-	err = c.doOnce(ctx, "approve "+text.Quote(request.Name), func(ctx context.Context, conn *connection) error {
+	err = c.doQuickly(ctx, "approve "+text.Quote(request.Name), func(ctx context.Context, conn *connection) error {
 		return conn.request(http.MethodPut, c.requests()).Name(object.Name).SubResource("approval").Body(&object).Do(ctx).Error()
 	})
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {

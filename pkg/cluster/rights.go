@@ -46,7 +46,7 @@ func (c *Client) Can(ctx context.Context, right Right) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	err = c.doOnce(ctx, "review its own rights", func(ctx context.Context, conn *connection) error {
+	err = c.doQuickly(ctx, "review its own rights", func(ctx context.Context, conn *connection) error {
 		return decodeJSON(conn.request(http.MethodPost, accessReviews).SetHeader("Content-Type", "application/json").Body(question).Do(ctx), &review)
 	})
 	return review.Status.Allowed, err

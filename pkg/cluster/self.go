@@ -1,17 +1,13 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"net"
 	"net/http"
 	"os"
-	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 )
@@ -27,7 +23,7 @@ type Credential struct {
 
 // Credential returns the client's own credential, without its private key.
 func (c *Client) Credential(ctx context.Context) (Credential, error) {
-	conn, err := c.connect(ctx)
+	conn, err := c.conn.Get(ctx, c.connect)
 	if err != nil {
 		return Credential{}, err
 	}
@@ -50,7 +46,7 @@ func (c *Client) Credential(ctx context.Context) (Credential, error) {
 // It returns them beside the error too, since an expired one is a likely cause.
 func (c *Client) ServerChain(ctx context.Context) (chain [][]byte, err error) {
 	var presented []*x509.Certificate
-	err = c.doOnce(ctx, "read the API server's version", func(ctx context.Context, conn *connection) error {
+	err = c.doQuickly(ctx, "read the API server's version", func(ctx context.Context, conn *connection) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, conn.server.JoinPath("version").String(), nil)
 		if err != nil {
 			return err
@@ -76,27 +72,3 @@ func (c *Client) ServerChain(ctx context.Context) (chain [][]byte, err error) {
 	}
 	return chain, err
 }
-
-// Kubelet is where a Node's kubelet listens. Address is empty if the Node gives none.
-type Kubelet struct{ Node, Address string }
-
-// Kubelets lists them. The Nodes' own word is good enough to look at a certificate.
-func (c *Client) Kubelets(ctx context.Context) ([]Kubelet, error) {
-	const defaultPort = 10250
-	found, _, err := collect(ctx, c, nodes, "", func(node *corev1.Node) (Kubelet, bool) {
-		first := map[corev1.NodeAddressType]string{}
-		for _, address := range node.Status.Addresses {
-			first[address.Type] = cmp.Or(first[address.Type], address.Address)
-		}
-		host := cmp.Or(first[corev1.NodeInternalIP], first[corev1.NodeExternalIP], first[corev1.NodeInternalDNS], first[corev1.NodeHostName])
-		if host == "" {
-			return Kubelet{Node: node.Name}, true
-		}
-		port := cmp.Or(int(node.Status.DaemonEndpoints.KubeletEndpoint.Port), defaultPort)
-		return Kubelet{node.Name, net.JoinHostPort(host, strconv.Itoa(port))}, true
-	})
-	return found, err
-}
-
-// IsForbidden reports whether err is the API server's refusal of a right.
-func IsForbidden(err error) bool { return apierrors.IsForbidden(err) }

@@ -25,7 +25,8 @@ type files struct {
 	queue   chan file
 	visited map[string]bool // folders, by resolved path, so that links cannot loop
 
-	revisions sync.Map // of runningRevision, by folder and component
+	revisionsMu sync.Mutex
+	revisions   map[string]int // of runningRevision, by folder and component
 }
 
 type file struct {
@@ -39,7 +40,7 @@ func (s *scanner) scanDisk(ctx context.Context) {
 	if len(s.Paths) == 0 && !s.Host {
 		return
 	}
-	f := &files{scanner: s, queue: make(chan file, 256), visited: map[string]bool{}}
+	f := &files{scanner: s, queue: make(chan file, 256), visited: map[string]bool{}, revisions: map[string]int{}}
 	if s.Root != "" {
 		root, err := filepath.Abs(s.Root)
 		if err == nil {

@@ -261,7 +261,7 @@ func FuzzConfigs(f *testing.F) {
 	root := f.TempDir()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = text.Decode(data)
-		files := &files{scanner: &scanner{inventory: &expiry.Inventory{}}, disk: disk(root), visited: map[string]bool{}}
+		files := &files{scanner: &scanner{inventory: &expiry.Inventory{}}, disk: disk(root), visited: map[string]bool{}, revisions: map[string]int{}}
 		references, _, err := readKubeconfig(data)
 		files.follow("/config", references)
 		require.GreaterOrEqual(t, len(files.inventory.Problems)+len(files.inventory.Entries), min(len(references), 1), "a reference is never dropped")

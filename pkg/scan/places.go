@@ -93,13 +93,13 @@ func (f *files) inOldRevision(path string) bool {
 	}
 	resources, component := m[1], m[2]
 	key := resources + "/" + component
-	running, known := f.revisions.Load(key)
-	if !known {
-		running = f.runningRevision(resources, component)
-		f.revisions.Store(key, running)
+	f.revisionsMu.Lock()
+	defer f.revisionsMu.Unlock()
+	if _, known := f.revisions[key]; !known {
+		f.revisions[key] = f.runningRevision(resources, component)
 	}
 	revision, _ := strconv.Atoi(m[3])
-	return revision < running.(int) //nolint:forcetypeassert // stored above
+	return revision < f.revisions[key]
 }
 
 // runningRevision is the one that the static pod's manifest mounts, or else the highest on the disk.

@@ -38,20 +38,10 @@ type session struct {
 // with runs call, and logs in anew if Nova rejects the token. That reads the
 // credentials again too, so a rotated secret is picked up.
 func (c *Cloud) with(ctx context.Context, call func(*session) error) error {
-	for retried := false; ; retried = true {
-		s, err := c.session.Get(ctx, c.login)
-		if err != nil {
-			return err
-		}
+	return c.session.Use(ctx, c.login, func(s *session) (rejected bool, err error) {
 		err = call(s)
-		if gophercloud.ResponseCodeIs(err, http.StatusUnauthorized) {
-			c.session.Drop(s)
-			if !retried {
-				continue
-			}
-		}
-		return explain("Nova", err)
-	}
+		return gophercloud.ResponseCodeIs(err, http.StatusUnauthorized), explain("Nova", err)
+	})
 }
 
 func (c *Cloud) login(ctx context.Context) (*session, error) {

@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+func untrusted(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
+
+// said carries an API error under words of our own.
+type said struct {
+	words string
+	error
+}
+
+func (s said) Error() string { return s.words }
+
+func (s said) Unwrap() error { return s.error }
+
+func explain(what, host string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled):
+		return context.Canceled
+	case apierrors.IsUnauthorized(err):
+		return fault.Setupf("the API server at %s %w; it has expired or was revoked, so mint a new one with infra/rbac/kubeconfig.sh",
+			host, said{"rejects the credential", err})
+	case apierrors.IsForbidden(err):
+		return fault.Setupf("cannot %s: %w; apply the manifests in infra/rbac", what, said{text.Line(err.Error()), err})
+	case untrusted(err):
+		return fault.Setupf("the API server at %s is not trusted (%w); mend the kubeconfig's CA or server name", host, fault.Cause(err))
+	case errors.As(err, new(*url.Error)), errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the API server at %s cannot be reached (%w); check the kubeconfig's server and the route to it", host, fault.Cause(err))
+	}
+	return fmt.Errorf("cannot %s: %w", what, said{text.Line(err.Error()), err})
+}
+
+// IsForbidden reports whether err is the API server's refusal of a right.
+func IsForbidden(err error) bool { return apierrors.IsForbidden(err) }

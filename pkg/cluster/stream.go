@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+const protobufMagic = "k8s\x00"
+
+// readProtobufList reads the API's envelope, whose field 2 is the list. In a
+// list, field 1 is the metadata and each field 2 an item.
+func readProtobufList[T any](in *bufio.Reader, meta *metav1.ListMeta, each func(*T)) error {
+	const metadataField, listField, itemField = 1, 2, 2
+	if _, err := in.Discard(len(protobufMagic)); err != nil {
+		return err
+	}
+	var remaining int
+	for {
+		field, size, _, err := readFieldHeader(in)
+		if err != nil {
+			return err
+		}
+		if remaining = size; field == listField {
+			break
+		}
+		if _, err := in.Discard(size); err != nil {
+			return err
+		}
+	}
+
+	var buf []byte
+	for remaining > 0 {
+		field, size, headerSize, err := readFieldHeader(in)
+		if err != nil {
+			return err
+		}
+		if size > maxObjectBytes {
+			return fmt.Errorf("an object is %w", text.TooLarge(maxObjectBytes))
+		}
+		remaining -= headerSize + size
+		buf = slices.Grow(buf[:0], size)[:size]
+		if _, err := io.ReadFull(in, buf); err != nil {
+			return err
+		}
+		switch field {
+		case metadataField:
+			err = meta.Unmarshal(buf)
+		case itemField:
+			err = readProtobufItem(buf, each)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := io.Copy(io.Discard, io.LimitReader(in, 1<<10)) // to the end, so that the connection is reused
+	return err
+}
+
+func readProtobufItem[T any](data []byte, each func(*T)) error {
+	item := new(T)
+	message, ok := any(item).(interface{ Unmarshal([]byte) error })
+	if !ok {
+		return errors.New("the answer is protobuf, where JSON was asked for")
+	}
+	if err := message.Unmarshal(data); err != nil {
+		return err
+	}
+	each(item)
+	return nil
+}
+
+func readFieldHeader(in *bufio.Reader) (field, size, headerSize int, err error) {
+	const lengthDelimited = 2
+	tag, err := in.ReadByte()
+	if err != nil {
+		return 0, 0, 0, err
+	}
+	length, err := binary.ReadUvarint(in)
+	if err != nil {
+		return 0, 0, 0, err
+	}
+	if tag&0x87 != lengthDelimited || length > 1<<31-1 {
+		return 0, 0, 0, errors.New("the answer is not a protobuf list")
+	}
+	var scratch [binary.MaxVarintLen64]byte
+	return int(tag >> 3), int(length), 1 + binary.PutUvarint(scratch[:], length), nil
+}
+
+func readJSONList[T any](in *json.Decoder, meta *metav1.ListMeta, each func(*T)) error {
+	errNoList := errors.New("the answer is not a Kubernetes list; check the kubeconfig's server")
+	if open, err := in.Token(); err != nil || open != json.Delim('{') {
+		return errNoList
+	}
+	sawItems := false
+	for in.More() {
+		key, err := in.Token()
+		switch {
+		case err != nil:
+		case key == "metadata":
+			err = in.Decode(meta)
+		case key == "items":
+			sawItems, err = true, readJSONItems(in, each)
+		default:
+			err = in.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := in.Token(); err != nil || sawItems {
+		return err
+	}
+	return errNoList
+}
+
+func readJSONItems[T any](in *json.Decoder, each func(*T)) error {
+	if open, err := in.Token(); err != nil || open == nil { // null is an empty list
+		return err
+	}
+	for in.More() {
+		item := new(T)
+		if err := in.Decode(item); err != nil {
+			return err
+		}
+		each(item)
+	}
+	_, err := in.Token()
+	return err
+}
