@@ -70,76 +70,14 @@ func expect(what string, got, want int) {
 	}
 }
 
-// sample is one measurement. Moto is the part of Took that was spent waiting for the emulator.
-type sample struct {
-	Took, Moto time.Duration
-	MiB, Calls int
-}
-
-// contender measures once. A peer's is nil if its binary was not given.
-type contender struct {
-	name    string
-	measure func() sample
-}
-
-func peer(variable, name string, measure func(binary string) sample) contender {
-	if binary := os.Getenv(variable); binary != "" {
-		return contender{name, func() sample { return measure(binary) }}
-	}
-	return contender{name: name + " (set " + variable + ")"}
-}
-
-// compare takes the contenders in turn, round after round, so that drift falls on all alike. The first is the limit.
-func compare(title string, rounds int, contenders ...contender) {
-	samples := make([][]sample, len(contenders))
-	for range rounds {
-		for n, c := range contenders {
-			if c.measure != nil {
-				samples[n] = append(samples[n], c.measure())
-			}
-		}
-	}
-	fmt.Printf("\n%s\n  %-40s %10s %22s %8s %10s %13s %5s %4s\n", title, "", "median", "spread", "x limit", "moto", "x, less moto", "MiB", "EC2")
-	var limit sample
-	for n, c := range contenders {
-		if c.measure == nil {
-			fmt.Printf("  %s: left out\n", c.name)
-			continue
-		}
-		sorted := func(of func(sample) time.Duration) (all []time.Duration) {
-			for _, s := range samples[n] {
-				all = append(all, of(s))
-			}
-			slices.Sort(all)
-			return all
-		}
-		took, own := sorted(func(s sample) time.Duration { return s.Took }), sorted(func(s sample) time.Duration { return s.Took - s.Moto })
-		median := sample{Took: took[rounds/2], Moto: took[rounds/2] - own[rounds/2]}
-		for _, s := range samples[n] {
-			median.MiB, median.Calls = max(median.MiB, s.MiB), max(median.Calls, s.Calls)
-		}
-		if n == 0 {
-			limit = median
-		}
-		fmt.Printf("  %-40s %10s %22s %8.2f %10s %13.2f %5d %4d\n", c.name, short(median.Took), short(took[0])+" to "+short(took[rounds-1]),
-			float64(median.Took)/float64(limit.Took), short(median.Moto), float64(median.Took-median.Moto)/float64(limit.Took-limit.Moto), median.MiB, median.Calls)
-	}
-}
-
-func short(d time.Duration) string {
-	if d < time.Second {
-		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
-	}
-	return fmt.Sprintf("%.2f s", d.Seconds())
-}
-
-// timed also counts the calls to EC2.
+// timed also adds up the time that moto took, and counts the calls to EC2.
 func (b *bench) timed(do func() (mib int)) sample {
 	before, began := len(b.aws.Calls()), time.Now()
 	s := sample{MiB: do(), Took: time.Since(began)}
 	for _, call := range b.aws.Calls()[before:] {
+		s.Moto += call.Took
 		if _, action, _ := call.Action(); strings.HasPrefix(action, "ec2:") {
-			s.Calls, s.Moto = s.Calls+1, s.Moto+call.Took
+			s.Calls++
 		}
 	}
 	return s

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -76,16 +78,29 @@ func (b *bench) secrets() {
 			StringData: map[string]string{"tls.crt": c.PEM(), "tls.key": c.KeyPEM()}}, metav1.CreateOptions{})
 		return err
 	})
-	compare(fmt.Sprint(count, " TLS Secrets"), *rounds,
-		contender{"limit: one protobuf listing", func() sample {
+	listing := func(secrets int) contender {
+		return contender{"limit: one protobuf listing", func() sample {
 			return b.timed(func() int {
-				expect("Secrets", len(testpki.Must(b.Core.Secrets("default").List(b.ctx, metav1.ListOptions{})).Items), count)
+				expect("Secrets", len(testpki.Must(b.Core.Secrets("default").List(b.ctx, metav1.ListOptions{})).Items), secrets)
 				return 0
 			})
-		}},
-		b.scanner(count, "--cluster", "--kubeconfig", b.identity("scanner")),
+		}}
+	}
+	scanner := b.scanner(count, "--cluster", "--kubeconfig", b.identity("scanner"))
+	compare(fmt.Sprint(count, " TLS Secrets"), *rounds, listing(count), scanner,
 		b.exporter(count, fmt.Sprintf(`{kind: kubernetes, name: cluster, kubeconfig: %q, rateLimit: {qps: 1000, burst: 1000}, listPageSize: 500,
   secrets: {include: ["*"], types: [{type: kubernetes.io/tls, keyPatterns: ['^tls\.crt$'], format: pem}]}}`, b.Admin)))
+
+	// Helm keeps each release so: compressed, and then in base64.
+	const releases, releaseBytes = 400, 500_000
+	parallel(releases, func(n int) error {
+		noise := make([]byte, base64.StdEncoding.DecodedLen(releaseBytes))
+		rand.Read(noise)
+		_, err := b.Core.Secrets("default").Create(b.ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("release-", n)},
+			StringData: map[string]string{"release": base64.StdEncoding.EncodeToString(append([]byte("\x1f\x8b\x08"), noise...))}}, metav1.CreateOptions{})
+		return err
+	})
+	compare(fmt.Sprintf("The same, beside %d MB of Secrets that hold no certificate", releases*releaseBytes/1_000_000), *rounds, listing(count+releases), scanner)
 }
 
 func (b *bench) files() {

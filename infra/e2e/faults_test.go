@@ -79,6 +79,8 @@ func TestTheLoopSurvivesTheCluster(t *testing.T) {
 		"500 on a list":      {isList, status(500, "InternalError")},
 		"429 on a watch":     {isWatch, status(429, "TooManyRequests")},
 		"410 on a watch":     {isWatch, status(410, "Expired")},
+		"500 on a watch":     {isWatch, status(500, "InternalError")},
+		"a dropped list":     {isList, drop},
 		"a dropped watch":    {isWatch, drop},
 		"429 on a write":     {isWrite, status(429, "TooManyRequests")},
 		"409 on a write":     {isWrite, status(409, "Conflict")},

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -274,4 +276,14 @@ func (w *world) invoke(f *lab.Function, payload string) string {
 // tick returns a scheduled event at a minute of the hour.
 func tick(minute int) string {
 	return fmt.Sprintf(`{"detail-type": "Scheduled Event", "source": "aws.events", "time": "2026-01-01T00:%02d:00Z", "detail": {}}`, minute)
+}
+
+func (w *world) fetch(method, url, token, body string) (int, string) {
+	request := must(http.NewRequestWithContext(w.ctx, method, url, strings.NewReader(body)))(w)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response := must(http.DefaultClient.Do(request))(w) //nolint:bodyclose // below
+	defer response.Body.Close()
+	return response.StatusCode, string(must(io.ReadAll(response.Body))(w))
 }

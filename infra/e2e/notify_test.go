@@ -3,11 +3,8 @@
 package e2e
 
 import (
-	"errors"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -225,6 +222,8 @@ func TestFaultsOfSNSAndS3LoseNoFinding(t *testing.T) {
 		"SNS hangs":             {to("sns", "POST"), hang, [2]int{0, 1}},
 		"S3 fails the read":     {to("s3", "GET"), awsError(500, "InternalError"), [2]int{1, 1}},
 		"S3 hangs in the read":  {to("s3", "GET"), hang, [2]int{1, 1}},
+		"S3 fails the save":     {to("s3", "PUT"), awsError(500, "InternalError"), [2]int{1, 1}},
+		"S3 hangs in the save":  {to("s3", "PUT"), hang, [2]int{1, 1}},
 		"S3 throttles the save": {to("s3", "PUT"), awsError(503, "SlowDown"), [2]int{1, 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -250,88 +249,4 @@ func TestAKillBetweenDeliveryAndStateRepeatsTheMessage(t *testing.T) {
 	d.start(args...).exits(1)
 	d.start(args...).exits(1)
 	assert.Equal(t, slices.Concat(oneFinding, oneFinding), d.subjects())
-}
-
-type mailbox struct {
-	*world
-	smtp, api string
-}
-
-type mail struct{ Subject, Text, HTML string }
-
-func (w *world) mailbox(smtp string, args ...string) mailbox {
-	m := mailbox{w, smtp, lab.FreeAddress()}
-	p := w.startProgram(kube.Tool("tools", "mailpit"), append(args, "--smtp", m.smtp, "--listen", m.api, "--disable-version-check", "--smtp-disable-rdns")...)
-	w.ok(p.Await(w.ctx, func() error { return errors.Join(lab.Listening(w.ctx, m.smtp)(), lab.Listening(w.ctx, m.api)()) }))
-	return m
-}
-
-func (w *world) fetch(method, url, token, body string) (int, string) {
-	request := must(http.NewRequestWithContext(w.ctx, method, url, strings.NewReader(body)))(w)
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	response := must(http.DefaultClient.Do(request))(w) //nolint:bodyclose // below
-	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body))(w))
-}
-
-func (m mailbox) all() (mails []mail) {
-	_, list := m.fetch("GET", "http://"+m.api+"/api/v1/messages", "", "")
-	for _, message := range decode[struct{ Messages []struct{ ID string } }](m.world, list).Messages {
-		_, body := m.fetch("GET", "http://"+m.api+"/api/v1/message/"+message.ID, "", "")
-		mails = append(mails, decode[mail](m.world, body))
-	}
-	return mails
-}
-
-var mailArgs = []string{"--mail-from", "nodevouch@example.com", "--mail-to", "oncall@example.com"}
-
-func TestMailArrives(t *testing.T) {
-	for scheme, required := range map[string]string{"smtp": "--smtp-require-starttls", "smtps": "--smtp-require-tls"} {
-		t.Run(scheme, func(t *testing.T) {
-			w := begin(t)
-			server := testpki.New(testpki.Spec{CN: "mail", SANs: []string{"127.0.0.1"}, Issuer: kube.CA})
-			m := w.mailbox(lab.FreeAddress(), required, "--smtp-tls-cert", w.write("crt", server.PEM()), "--smtp-tls-key", w.write("key", server.KeyPEM()),
-				"--smtp-auth-file", w.write("auth", "robot:p@ss/word\n"))
-			w.env = append(w.env, "SSL_CERT_FILE="+w.write("ca", kube.CA.PEM()))
-			hostile := w.write("hostile.crt", testpki.Expiring("<script>x</script>\r\nBcc: e@example.com \x1b[2J", 3).PEM())
-			scan := func(password string) *command {
-				return w.start(append([]string{"scan", hostile, "--notify", "--cluster-name", "prod", "--smtp-url", scheme + "://robot:" + password + "@" + m.smtp}, mailArgs...)...)
-			}
-
-			refused := scan("WRONG-PASSWORD")
-			assert.NotContains(t, refused.exits(2)+refused.Log(), "WRONG-PASSWORD")
-			scan("p%40ss%2Fword").exits(1)
-			mails := m.all()
-			require.Len(t, mails, 1)
-			assert.Equal(t, `[prod] <script>x</script>\r\nBcc: e@example.com \x1b[2J expires in 3 days`, mails[0].Subject)
-			assert.True(t, strings.HasPrefix(mails[0].Text, "CRITICAL (new): <script>"), mails[0].Text)
-			assert.Contains(t, mails[0].HTML, "&lt;script&gt;")
-			assert.NotContains(t, mails[0].HTML, "<script>")
-		})
-	}
-}
-
-func TestAFailingChannelStopsNoOtherAndCatchesUp(t *testing.T) {
-	w := begin(t)
-	d := w.delivery()
-	var posts atomic.Int32
-	chat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
-	defer chat.Close()
-	smtp := lab.FreeAddress()
-	args := slices.Concat(d.fileScan(), mailArgs, []string{"--smtp-url", "smtp://" + smtp, "--notify-url", chat.URL + "/hooks/SECRET", "--state", t.TempDir()})
-
-	// First the mail server accepts and says nothing, and then it is down.
-	mute := must(new(net.ListenConfig).Listen(w.ctx, "tcp", smtp))(w)
-	w.start(args...).exits(2)
-	w.ok(mute.Close())
-	down := w.start(args...)
-	down.exits(2)
-	assert.Contains(t, down.Log(), "nodevouch: the mail message was not delivered")
-
-	m := w.mailbox(smtp)
-	w.start(args...).exits(1)
-	w.start(args...).exits(1)
-	assert.Equal(t, []int{1, 1, 1}, []int{len(d.subjects()), int(posts.Load()), len(m.all())})
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -168,8 +169,31 @@ func TestOpenStack(t *testing.T) {
 	w.ok(kube.AwaitCertificate(w.ctx, rejoin))
 	serve.awaitLog("csr=" + rejoin + " node=" + node + " kind=rejoin")
 
+	serve.stop()
+
+	s.survivesFaults(node, ip)
 	for _, request := range refused {
 		assert.False(t, w.approved(request))
 	}
-	serve.stop()
+}
+
+// survivesFaults has each service fail one call of a run in each way. The run logs in anew each time, so it needs both.
+func (s *stack) survivesFaults(node, ip string) {
+	for service, c := range map[string]struct {
+		proxy *lab.Proxy
+		path  string
+	}{"Keystone": {s.keystone, "/auth/tokens"}, "Nova": {s.nova, "/servers/detail"}} {
+		for says, fault := range map[string]lab.Fault{
+			"answered .* with status 429": status(429, ""), "answered .* with status 500": status(500, ""), "cannot be asked: no answer in time": hang,
+		} {
+			var hits atomic.Int32
+			c.proxy.Inject(once(&hits, func(call *lab.Call) bool { return strings.HasSuffix(call.URL.Path, c.path) }, fault))
+			request := s.file(lab.ServingFiling(node, ip))
+			run := s.startApprove("--cloud", "openstack", "--wait", "5m")
+			s.ok(kube.AwaitCertificate(s.ctx, request))
+			assert.Regexp(s, "(?s)"+service+" "+says+".*verdict=approve", run.Log(), "it says what failed, and then recovers")
+			run.Kill()
+		}
+		c.proxy.Inject(nil)
+	}
 }
