@@ -268,3 +268,11 @@ func TestManyNodesTakeFewCalls(t *testing.T) {
 	assert.LessOrEqual(t, len(calls), 3, "%v", calls)
 	assert.Len(t, proxy.Calls(), 2+2*200, "two lists, then for each a last look at its Node and the write")
 }
+
+func TestAllowSANNeverAllowsWhatTheAPIServerAnswersTo(t *testing.T) {
+	w := begin(t)
+	node := w.joined().Name
+	other, api := w.file(lab.ServingFiling(node, "elsewhere")), w.file(lab.ServingFiling(node, "localhost"))
+	result := w.approve(1, "--allow-san", "*")
+	assert.Equal(t, []string{"vouched", "san-not-on-instance"}, []string{result.of(other).Reason, result.of(api).Reason})
+}

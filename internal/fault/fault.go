@@ -16,3 +16,6 @@ func Setupf(format string, args ...any) error { return setupError{fmt.Errorf(for
 
 // IsSetup reports whether err comes from Setupf.
 func IsSetup(err error) bool { return errors.As(err, new(setupError)) }
+
+// ErrListAgain marks the end of a watch whose history the API server has dropped. That is routine, and no failure.
+var ErrListAgain = errors.New("the watch has to start anew")

@@ -38,11 +38,14 @@ func (a *App) Approver(ctx context.Context) (*approve.Approver, error) {
 			return nil, err
 		}
 		s := a.Settings
-		return &approve.Approver{
-			Cloud: cloud, Cluster: a.approving, Settle: s.Settle, DryRun: s.DryRun, Log: a.Log,
-			Policy: csr.Policy{Kinds: s.Kinds, Members: members, Requesters: s.Requesters, AllowSANs: s.AllowSANs,
-				Window: s.LaunchWindow, APIHost: instance.Normalize(server.Hostname())},
-		}, nil
+		policy := csr.Policy{Kinds: s.Kinds, Members: members, Requesters: s.Requesters, AllowSANs: s.AllowSANs,
+			Window: s.LaunchWindow, APIHost: instance.Normalize(server.Hostname())}
+		if len(s.AllowSANs) > 0 {
+			if policy.APISANs, err = a.approving.ServerSANs(ctx); err != nil {
+				return nil, err
+			}
+		}
+		return &approve.Approver{Cloud: cloud, Cluster: a.approving, Policy: policy, Settle: s.Settle, DryRun: s.DryRun, Log: a.Log}, nil
 	})
 }
 

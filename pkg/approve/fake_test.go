@@ -2,6 +2,7 @@ package approve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nodevouch/nodevouch/internal/fault"
 	"github.com/nodevouch/nodevouch/internal/testpki"
 	"github.com/nodevouch/nodevouch/pkg/csr"
 	"github.com/nodevouch/nodevouch/pkg/instance"
@@ -213,6 +215,9 @@ func watch[T any](ctx context.Context, f *fake, name, version string, objects ma
 			if c := f.log[seen]; c.isNode == (name == "WatchNodes") {
 				changed(c.name, lookUp(objects, c.name))
 			}
+		}
+		if errors.Is(err, fault.ErrListAgain) {
+			delete(f.failing, name)
 		}
 		f.mu.Unlock()
 		if err != nil {

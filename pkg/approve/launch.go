@@ -106,9 +106,10 @@ func (r *run) lookAtLaunches(ctx context.Context) error {
 		if l.ID != "" {
 			query.IDs = append(query.IDs, l.ID)
 		} else {
-			query.Names, query.Timed = append(query.Names, l.Name), append(query.Timed, l.Name)
+			query.Names = append(query.Names, l.Name)
 		}
 	}
+	query.Timed = query.Names
 	if len(due) == 0 {
 		return nil
 	}
@@ -169,7 +170,7 @@ func (r *run) identify(l *launch, found instance.Set) (i *instance.Instance, rea
 	if i = found.ByID(l.ID); i == nil {
 		return nil, csr.InstanceNotFound, fmt.Sprintf("the cloud knows no instance %s; check the account and the region", l.ID)
 	}
-	reason, message = csr.Standing(i, r.policy.Members)
+	reason, message = csr.WhyNotRunningMember(i, r.policy.Members)
 	return i, reason, message
 }
 
@@ -203,7 +204,8 @@ func (r *run) trackLaunches(ctx context.Context) error {
 		if l.nextLease.After(now) {
 			next.set(l.nextLease)
 		}
-		l.nextTrack, l.ended = next.Time, progress.Step == Finished
+		l.nextTrack = next.Time
+		l.ended = progress.Step == Finished
 		r.report(l, progress)
 	}
 	return nil

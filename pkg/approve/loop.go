@@ -3,6 +3,7 @@ package approve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -14,7 +15,6 @@ import (
 const (
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 15 * time.Second
-	slowestRetry = 64 * time.Second
 )
 
 // run is the state of one Run. Only the run's own goroutine touches it.
@@ -48,6 +48,9 @@ func (r *run) loop(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
+		if errors.Is(err, fault.ErrListAgain) {
+			continue
+		}
 		if r.OnHealth != nil {
 			r.OnHealth(err)
 		}
@@ -70,7 +73,7 @@ func (r *run) loop(ctx context.Context) error {
 
 // step does all that is due.
 func (r *run) step(ctx context.Context) error {
-	// One launch that cannot be looked up, or one request that cannot be written, holds up nothing else.
+	// A failure of one part does not keep the others from their turn.
 	lookErr := r.lookAtLaunches(ctx)
 	if !r.concerned() {
 		return lookErr
@@ -78,7 +81,9 @@ func (r *run) step(ctx context.Context) error {
 	if err := r.view.syncRequests(ctx, r.lasts(time.Now())); err != nil {
 		return err
 	}
-	return cmp.Or(lookErr, r.pass(ctx), r.trackLaunches(ctx))
+	passErr := r.pass(ctx)
+	trackErr := r.trackLaunches(ctx)
+	return cmp.Or(lookErr, passErr, trackErr)
 }
 
 // concerned reports whether the cluster is worth a look. An account's events tell of every instance in it.
@@ -104,10 +109,11 @@ func (r *run) pause(ctx context.Context) {
 	if time.Since(r.lastFailure) > 4*maxBackoff {
 		r.backoff = 0
 	}
-	r.lastFailure, r.backoff = time.Now(), min(max(2*r.backoff, firstBackoff), maxBackoff)
+	r.lastFailure = time.Now()
+	r.backoff = min(max(2*r.backoff, firstBackoff), maxBackoff)
 	wait := r.backoff/2 + rand.N(r.backoff/2) //nolint:gosec // jitter, no secret
-	if end := r.end(); r.Incoming == nil {
-		wait = min(wait, time.Until(end))
+	if r.Incoming == nil {
+		wait = min(wait, time.Until(r.end()))
 	}
 	select {
 	case <-ctx.Done():
@@ -155,26 +161,6 @@ func (r *run) sleep(ctx context.Context) {
 			r.follow(<-r.Incoming)
 		}
 	}
-}
-
-// alarm keeps the earliest of the times that it is set to. Zero stands for never.
-type alarm struct{ time.Time }
-
-func (a *alarm) set(t time.Time) {
-	if !t.IsZero() && (a.IsZero() || t.Before(a.Time)) {
-		a.Time = t
-	}
-}
-
-// again returns when to ask the cloud anew about something of that age: soon
-// while it is fresh, then about once a minute. The times fall on a common
-// grid, so that one call serves many.
-func again(now time.Time, age, soonest time.Duration) time.Time {
-	step := soonest
-	for step < slowestRetry && step < age/4 {
-		step *= 2
-	}
-	return now.Truncate(step).Add(step)
 }
 
 func (r *run) result() Result {

@@ -217,6 +217,12 @@ func TestErrors(t *testing.T) {
 		assert.Equal(t, []csr.State{csr.Pending, csr.Issued}, []csr.State{f.state(failing), f.state(other)})
 		assert.Len(t, result.Decisions, 1, "only what landed is reported as approved")
 	})
+	onFakeClock(t, "a watch whose history has expired is no failure", func(t *testing.T, f *fake, a *Approver) {
+		after(time.Second, func() { f.fail("WatchNodes", fault.ErrListAgain) })
+		_, err := a.Run(t.Context(), Job{Until: time.Now().Add(time.Minute), OnHealth: func(err error) { assert.NoError(t, err) }})
+		require.NoError(t, err)
+		assert.Equal(t, 2, f.count("Nodes"))
+	})
 	onFakeClock(t, "patience ends", func(t *testing.T, f *fake, a *Approver) {
 		f.fail("Find", errDown)
 		p, took, err := followA(t, a)

@@ -53,7 +53,8 @@ func (r *run) screen(names []string) (claims []claim, query instance.Query) {
 				continue
 			}
 			if _, ok := csr.Screen(t.Request, &r.policy); ok {
-				asks = append(append(asks, name), t.DNSNames...)
+				asks = append(asks, name)
+				asks = append(asks, t.DNSNames...)
 				c.joining = c.joining || !t.FromNode()
 			}
 		}
@@ -61,7 +62,8 @@ func (r *run) screen(names []string) (claims []claim, query instance.Query) {
 			query.Timed = append(query.Timed, name)
 		}
 		if len(asks) > 0 {
-			claims, query.Names = append(claims, c), append(query.Names, asks...)
+			claims = append(claims, c)
+			query.Names = append(query.Names, asks...)
 			continue
 		}
 		// With no facts, the rule can only refuse.
@@ -125,8 +127,7 @@ func (r *run) decide(c claim, facts csr.Facts) (approvals []approval) {
 		switch {
 		case !r.view.holds(request): // it changed during the look-up, and is due again
 		case d.Verdict == csr.Approve && !r.DryRun:
-			node, _ := facts.Nodes.Named(c.node)
-			approvals = append(approvals, approval{tracked: t, request: request, decision: d, node: node})
+			approvals = append(approvals, approval{tracked: t, request: request, decision: d, nodes: r.nodesToConfirm(request, d, facts)})
 		case d.Verdict == csr.Wait:
 			next.set(again(facts.Now, age, time.Second))
 			r.record(t, d)

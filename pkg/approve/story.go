@@ -41,7 +41,8 @@ func (a *Approver) Story(ctx context.Context, name string) (Story, error) {
 		requests = r.view.requestsOf(l.instance)
 	}
 	for _, t := range requests {
-		story.Requests, story.Decisions[t.Request] = append(story.Requests, t.Request), t.decision
+		story.Requests = append(story.Requests, t.Request)
+		story.Decisions[t.Request] = t.decision
 	}
 	slices.SortFunc(story.Requests, csr.Compare)
 	for _, name := range []string{l.Name, l.progress.Node} {

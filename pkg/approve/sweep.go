@@ -3,7 +3,6 @@ package approve
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,8 +22,8 @@ const (
 	// The hour between the two gives a sweep without state its one turn to send.
 	absentUntil = absentAfter + time.Hour
 
-	// The keys of notices start with what finds them.
-	requestKey, rollCallKey = "request/", "member/"
+	// Among notices of one severity the keys give the order, and a message that is cut keeps the first.
+	twoKeysKey, absentKey, requestKey = "duplicate/", "member/", "request/"
 )
 
 // Sweep is one pass that also says what needs a person. With rollCall it checks
@@ -36,7 +35,7 @@ func (a *Approver) Sweep(ctx context.Context, rollCall bool) (Result, digest.Sit
 	if rollCall && err == nil {
 		var more []digest.Item
 		more, err = r.rollCall(ctx, troubled)
-		notices = append(notices, more...)
+		notices = slices.Concat(more, notices)
 	}
 	checked := func(item digest.Item) bool {
 		return err == nil && (rollCall || strings.HasPrefix(item.Key, requestKey))
@@ -44,135 +43,65 @@ func (a *Approver) Sweep(ctx context.Context, rollCall bool) (Result, digest.Sit
 	return r.result(), digest.Situation{Items: notices, Checked: checked, Once: true}, err
 }
 
-// stuck returns a notice for each machine and reason, however often its kubelet has asked again, and the instances that these concern.
+// stuck returns a notice for each machine and reason, however often its kubelet has asked again, and the instances and names that these concern.
 func (r *run) stuck(now time.Time, failure error) (notices []digest.Item, troubled map[string]bool) {
 	troubled = map[string]bool{}
 	for node, requests := range r.view.byNode {
 		slices.SortFunc(requests, func(a, b *tracked) int { return csr.Compare(a.Request, b.Request) })
+		issued := map[string]int{} // the place of each signer's latest certificate, from 1
 		for n, t := range requests {
-			later := slices.ContainsFunc(requests[n+1:], func(l *tracked) bool { return l.Signer == t.Signer && l.State == csr.Issued })
-			since, d := cmp.Or(t.Decided, t.Created), t.decision
-			if later || now.Sub(since) < stuckAfter || t.State == csr.Issued || t.State == csr.Denied || d.LeftBehind || r.scaledIn(t) {
-				continue
+			if t.State == csr.Issued {
+				issued[t.Signer] = n + 1
 			}
-			item := digest.Item{Severity: expiry.Critical, Where: "certificatesigningrequest " + t.Name,
-				What: fmt.Sprintf("%s has waited %s for its certificate", cmp.Or(node, t.Username), text.Span(now.Sub(since)))}
-			step, message := unissued(t, "pending", "unissued")
-			item.Key, item.Action = requestKey+cmp.Or(d.Instance, node)+"/"+cmp.Or(string(d.Reason), string(step)), message
-			switch {
-			case t.State == csr.Pending && d.Verdict == "" && failure != nil:
-				item.Key, item.What, item.Action = requestKey+"failing", "node certificate requests are not being approved", failure.Error()
-			case t.State == csr.Pending && d.Instance == "":
-				item.Severity = expiry.Warning // no machine is known to wait, and a flood of these must not bury one that does
+		}
+		for n, t := range requests {
+			if n >= issued[t.Signer] && r.waits(t, now) {
+				notices = append(notices, stuckNotice(t, now, failure))
+				troubled[t.decision.Instance], troubled[node] = true, true
 			}
-			if t.State == csr.Pending && d.Verdict != "" && !strings.Contains(message, "run: ") && instance.ValidName(node) {
-				item.Action += "; for the whole story, run: nodevouch doctor " + node
-			}
-			notices, troubled[d.Instance], troubled[node] = append(notices, item), true, true
 		}
 	}
 	delete(troubled, "")
 	return notices, troubled
 }
 
+func (t *tracked) waitingSince() time.Time { return cmp.Or(t.Decided, t.Created) }
+
+// waits reports whether a kubelet has been waiting too long for the request.
+func (r *run) waits(t *tracked, now time.Time) bool {
+	// A failure of the cloud leaves a request unjudged, and must not make a dead one look alive.
+	leftBehind := t.decision.LeftBehind || t.State == csr.Pending && t.Abandoned(now)
+	return now.Sub(t.waitingSince()) >= stuckAfter && t.State != csr.Denied && !leftBehind && !r.scaledIn(t)
+}
+
+func stuckNotice(t *tracked, now time.Time, failure error) digest.Item {
+	d := t.decision
+	step, message := unissued(t, stepClientApproval, stepClientCertificate)
+	item := digest.Item{
+		Key:      requestKey + cmp.Or(d.Instance, t.Node) + "/" + cmp.Or(string(d.Reason), string(step)),
+		Severity: expiry.Critical,
+		What:     fmt.Sprintf("%s has waited %s for its certificate", cmp.Or(t.Node, t.Username), text.Span(now.Sub(t.waitingSince()))),
+		Where:    "certificatesigningrequest " + t.Name,
+		Action:   message,
+	}
+	if t.State != csr.Pending {
+		return item
+	}
+	if d.Verdict == "" && failure != nil {
+		item.Key, item.What, item.Action = requestKey+"failing", "node certificate requests are not being approved", failure.Error()
+		return item
+	}
+	if d.Instance == "" {
+		item.Severity = expiry.Warning // no machine is known to wait, and a flood of these must not bury one that does
+	}
+	if instance.ValidName(t.Node) {
+		item.Action += "; for the whole story, run: nodevouch doctor " + t.Node
+	}
+	return item
+}
+
 // scaledIn reports whether a request's machine is gone, and took its need along.
 func (r *run) scaledIn(t *tracked) bool {
 	_, registered := r.knownNodes().Named(t.Node)
 	return t.decision.Reason == csr.InstanceNotRunning || t.decision.Reason == csr.InstanceNotFound && t.FromNode() && !registered
-}
-
-func (r *run) rollCall(ctx context.Context, troubled map[string]bool) (notices []digest.Item, err error) {
-	members, err := r.Cloud.Members(ctx, r.policy.Members)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.view.syncNodes(ctx); err != nil {
-		return nil, err
-	}
-	now := time.Now()
-	if members, err = r.suspects(ctx, members, now); err != nil {
-		return nil, err
-	}
-	for n := range members {
-		i := &members[n]
-		if item, found := r.twoKeys(i); found {
-			notices = append(notices, item)
-		}
-		p, _ := r.view.progress(i, i.Started, 0, now)
-		age := now.Sub(i.Started)
-		if !p.joined() && age >= absentAfter && age < absentUntil && !troubled[i.ID] && !troubled[p.Node] && !r.wasJoined(i) {
-			notices = append(notices, digest.Item{
-				Key:      fmt.Sprintf("%s%s/absent/%d", rollCallKey, i.ID, i.Started.Unix()),
-				Severity: expiry.Critical,
-				What:     fmt.Sprintf("%s has not joined %s after it started", nameOf(i), text.Span(age)),
-				Where:    fmt.Sprintf("instance %s, at the step %s", i.ID, p.Step),
-				Action:   fmt.Sprintf("%s; to learn more, run: nodevouch doctor %s; if it is no node, add --exclude %s", p.Message, text.Word(nameOf(i)), i.ID),
-			})
-		}
-	}
-	return notices, nil
-}
-
-// suspects drops the members that are plainly well, and learns the start times and Leases of the rest.
-func (r *run) suspects(ctx context.Context, members []instance.Instance, now time.Time) ([]instance.Instance, error) {
-	var suspects []instance.Instance
-	var query instance.Query
-	var silent []string
-	for n := range members {
-		i := &members[n]
-		nodes := r.view.nodes.Of(i)
-		alive := slices.ContainsFunc(nodes, func(node csr.Node) bool { return now.Sub(node.Heard) < absentAfter })
-		if _, doubled := r.twoKeys(i); alive && !doubled {
-			continue
-		}
-		if silent = append(silent, nodeNames(nodes)...); i.Started.IsZero() {
-			query.IDs = append(query.IDs, i.ID)
-		} else {
-			suspects = append(suspects, *i)
-		}
-	}
-	if len(query.IDs) > 0 {
-		found, err := r.Cloud.Find(ctx, query, r.policy.Members)
-		if err != nil {
-			return nil, err
-		}
-		suspects = append(suspects, slices.DeleteFunc(found, func(i instance.Instance) bool { return i.State != instance.Running })...)
-	}
-	return suspects, r.view.readLeases(ctx, silent)
-}
-
-// wasJoined reports whether the machine got a serving certificate, which shows that its Node was there and has been deleted.
-func (r *run) wasJoined(i *instance.Instance) bool {
-	serving := r.view.history(i).serving
-	return serving != nil && serving.State == csr.Issued && !serving.Created.Before(i.Started)
-}
-
-// twoKeys finds the trace of a race that the rule cannot prevent: the cloud proves that an instance exists, not that it sent the request.
-func (r *run) twoKeys(i *instance.Instance) (digest.Item, bool) {
-	keys := map[[sha256.Size]byte]bool{}
-	var names []string
-	var node string
-	for _, t := range r.view.requestsOf(i) {
-		if t.State == csr.Issued && t.Signer == csr.ClientSigner && !t.FromNode() && !t.Created.Before(i.Started.Add(-csr.ClockSkew)) {
-			keys[t.Key], names, node = true, append(names, text.Word(t.Name)), t.Node
-		}
-	}
-	if len(keys) < 2 {
-		return digest.Item{}, false
-	}
-	return digest.Item{
-		Key:      fmt.Sprintf("%s%s/two-keys/%d", rollCallKey, i.ID, i.Started.Unix()),
-		Severity: expiry.Critical,
-		What:     fmt.Sprintf("%d keys were certified as node %s in one launch", len(keys), node),
-		Where:    fmt.Sprintf("instance %s, requests %s", i.ID, text.List(names, 5)),
-		Action: fmt.Sprintf("unless its kubelet restarted while joining, someone else has its identity; "+
-			"run: kubectl drain %s --ignore-daemonsets; then replace the instance under another name, and rotate the bootstrap credential", text.Word(node)),
-	}, true
-}
-
-func nameOf(i *instance.Instance) string {
-	if len(i.Names) == 0 {
-		return i.ID
-	}
-	return i.Names[0]
 }

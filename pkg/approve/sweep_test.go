@@ -97,6 +97,19 @@ func TestNotices(t *testing.T) {
 				delete(f.requests, "csr-2")
 			}
 		}},
+		"a failure of the cloud, while only a dead request is pending": {history: func(f *fake, minute int) {
+			switch minute {
+			case 0:
+				f.launch("a", "member")
+				f.file("a")
+				f.file("a")
+			case 1:
+				f.register("a", time.Now())
+			case 61:
+				delete(f.requests, "csr-1")
+				f.fail("Find", errDown)
+			}
+		}},
 		"a restart with a key of its own": {history: func(f *fake, minute int) {
 			switch minute {
 			case 0:

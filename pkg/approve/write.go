@@ -22,8 +22,36 @@ type approval struct {
 	tracked  *tracked
 	request  *csr.Request
 	decision csr.Decision
-	// node is the Node of that name; the zero value if there was none.
-	node csr.Node
+	// nodes must be as they were judged when it is written. The zero value stands for no Node of that name.
+	nodes map[string]csr.Node
+}
+
+// outcome is what became of an approval.
+type outcome struct {
+	approval
+	landed bool
+	err    error
+	// changed names a Node that was not as judged, and node is how it was found.
+	changed string
+	node    *csr.Node
+	// current is the request as it was found after a conflict.
+	current *csr.Request
+}
+
+// nodesToConfirm is for a shared credential, which must get no second identity
+// though the watch of Nodes hangs unnoticed. The instance can have registered
+// under the name that it asks for, or under one that it was certified for.
+func (r *run) nodesToConfirm(request *csr.Request, d csr.Decision, facts csr.Facts) map[string]csr.Node {
+	if request.FromNode() {
+		return nil
+	}
+	nodes := map[string]csr.Node{}
+	for _, t := range r.view.requestsOf(facts.Instances.ByID(d.Instance)) {
+		if t.Node == request.Node || t.State != csr.Pending {
+			nodes[t.Node], _ = facts.Nodes.Named(t.Node)
+		}
+	}
+	return nodes
 }
 
 // write makes the approvals in parallel. One that fails stops no other, and is judged again.
@@ -33,78 +61,44 @@ func (r *run) write(ctx context.Context, approvals []approval) error {
 	stale := time.Now().Add(factsLife)
 
 	var writeErr, viewErr error
-	outcomes, busy := make(chan func() error), 0
-	collect := func() { writeErr, busy = cmp.Or(writeErr, (<-outcomes)()), busy-1 }
+	outcomes, busy := make(chan outcome), 0
 	for _, a := range approvals {
 		if busy == parallelWrites {
-			collect()
+			writeErr = cmp.Or(writeErr, r.settle(<-outcomes))
+			busy--
 		}
-		if viewErr = cmp.Or(viewErr, r.view.drain()); viewErr != nil || !r.view.holds(a.request) || time.Now().After(stale) {
+		viewErr = cmp.Or(viewErr, r.view.drain())
+		if viewErr != nil || !r.view.holds(a.request) || time.Now().After(stale) {
 			r.view.touch(a.request.Node)
 			continue
 		}
 		busy++
-		go func() { outcomes <- r.writeOne(ctx, a) }()
+		go func() { outcomes <- attempt(ctx, r.Cluster, a) }()
 	}
-	for busy > 0 {
-		collect()
+	for range busy {
+		writeErr = cmp.Or(writeErr, r.settle(<-outcomes))
 	}
 	return cmp.Or(writeErr, viewErr)
 }
 
-// writeOne runs beside its siblings, so it returns its changes to the run as a
-// function. Those give way to whatever a watch has brought in the meantime.
-func (r *run) writeOne(ctx context.Context, a approval) func() error {
-	request := a.request
-
-	// A watch can hang unnoticed. Before a shared credential gets a node's identity, ask for the Node itself.
-	if !request.FromNode() {
-		if node, err := r.Cluster.Node(ctx, request.Node); err != nil || !asJudged(node, a.node) {
-			return func() error {
-				if known, _ := r.view.nodes.Named(request.Node); err == nil && known == a.node {
-					r.view.putNode(request.Node, node)
-				}
-				r.view.touch(request.Node)
-				return err
-			}
+// attempt runs beside its siblings, and so touches nothing of the run.
+func attempt(ctx context.Context, cluster Cluster, a approval) outcome {
+	for name, judged := range a.nodes {
+		if node, err := cluster.Node(ctx, name); err != nil || !asJudged(node, judged) {
+			return outcome{approval: a, changed: name, node: node, err: err}
 		}
 	}
-
-	landed, err := r.Cluster.Approve(ctx, request, a.decision.Message)
-	current := request
-	if landed {
-		current = new(*request)
-		current.State, current.Decided, current.Encoded = csr.Approved, time.Now(), nil
-	} else if err == nil {
-		current, err = r.afterConflict(ctx, request)
+	if landed, err := cluster.Approve(ctx, a.request, a.decision.Message); landed || err != nil {
+		return outcome{approval: a, landed: landed, err: err}
 	}
-	return func() error {
-		switch held := r.view.holds(request); {
-		case held && landed:
-			a.tracked.Request = current
-		case held && err == nil:
-			r.view.putRequest(request.Name, current)
-		}
-		if !landed {
-			r.view.touch(request.Node)
-			return err
-		}
-		r.record(a.tracked, a.decision)
-		if r.Incoming == nil { // a run without end must not pile up results
-			r.approved = append(r.approved, a.decision)
-		}
-		return nil
-	}
-}
 
-// afterConflict reads what another run, or a new request of the same name, has left.
-func (r *run) afterConflict(ctx context.Context, judged *csr.Request) (*csr.Request, error) {
-	current, err := r.Cluster.Request(ctx, judged.Name)
-	if err == nil && current != nil && current.UID == judged.UID && current.Version == judged.Version {
+	// Another run was quicker, or a new request has taken the name.
+	current, err := cluster.Request(ctx, a.request.Name)
+	if err == nil && current != nil && current.UID == a.request.UID && current.Version == a.request.Version {
 		// An error makes the run back off, where judging again would repeat the write at once.
-		err = fmt.Errorf("the API server turned down the approval of %s, though it has not changed", text.Quote(judged.Name))
+		err = fmt.Errorf("the API server turned down the approval of %s, though it has not changed", text.Quote(current.Name))
 	}
-	return current, err
+	return outcome{approval: a, current: current, err: err}
 }
 
 func asJudged(current *csr.Node, judged csr.Node) bool {
@@ -112,4 +106,33 @@ func asJudged(current *csr.Node, judged csr.Node) bool {
 		return judged.Name == ""
 	}
 	return judged.Name != "" && current.ProviderID == judged.ProviderID && !current.Heard.After(judged.Heard)
+}
+
+// settle brings an outcome into the run. It gives way to whatever a watch has brought in the meantime.
+func (r *run) settle(o outcome) error {
+	held := r.view.holds(o.request)
+	if o.landed {
+		if held {
+			approved := *o.request
+			approved.State, approved.Decided, approved.Encoded = csr.Approved, time.Now(), nil
+			o.tracked.Request = &approved
+		}
+		r.record(o.tracked, o.decision)
+		if r.Incoming == nil { // a run without end must not pile up results
+			r.approved = append(r.approved, o.decision)
+		}
+		return nil
+	}
+
+	switch {
+	case o.err != nil:
+	case o.changed != "":
+		if known, _ := r.view.nodes.Named(o.changed); known == o.nodes[o.changed] {
+			r.view.putNode(o.changed, o.node)
+		}
+	case held:
+		r.view.putRequest(o.request.Name, o.current)
+	}
+	r.view.touch(o.request.Node)
+	return o.err
 }

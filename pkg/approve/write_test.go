@@ -58,3 +58,18 @@ func TestAWriteThatWaitsItsTurn(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAliasGetsNoSecondIdentityWhileTheWatchOfNodesHangs(t *testing.T) {
+	onFakeClock(t, "", func(t *testing.T, f *fake, a *Approver) {
+		f.launch("a.example", "member")
+		f.file("a.example")
+		after(time.Second, func() {
+			f.edit(func() { f.nodes["a.example"] = csr.Node{Name: "a.example", Heard: time.Now()} })
+			f.file("a")
+		})
+		result, err := a.Run(t.Context(), Job{Until: time.Now().Add(time.Minute)})
+		require.NoError(t, err)
+		require.Len(t, result.Decisions, 2)
+		assert.Equal(t, []csr.Reason{"already-joined", "vouched"}, []csr.Reason{result.Decisions[0].Reason, result.Decisions[1].Reason})
+	})
+}

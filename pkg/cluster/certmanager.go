@@ -41,7 +41,7 @@ func (c *Client) Renewals(ctx context.Context, namespace string) (map[string]Ren
 		}
 	})
 	switch {
-	case c.lacks(ctx, certificates, err):
+	case c.meansNoAPI(ctx, certificates, err):
 		return nil, nil //nolint:nilnil // as documented
 	case err != nil:
 		return nil, err

@@ -12,7 +12,7 @@ import (
 func listServed[T any](ctx context.Context, c *Client, r resource, namespace string, each func(*T)) error {
 	_, err := list(ctx, c, r, namespace, func() {}, each)
 	switch {
-	case !c.lacks(ctx, r, err):
+	case !c.meansNoAPI(ctx, r, err):
 		return err
 	case r.version == "v1" && strings.HasSuffix(r.group, ".k8s.io"):
 		r.version = "v1beta1"
@@ -21,9 +21,9 @@ func listServed[T any](ctx context.Context, c *Client, r resource, namespace str
 	return nil
 }
 
-// lacks reports whether err means that the cluster has no such API. The server
+// meansNoAPI reports whether err means that the cluster has no such API. The server
 // checks rights before it routes, so a refusal may hide an API that is not there.
-func (c *Client) lacks(ctx context.Context, r resource, err error) bool {
+func (c *Client) meansNoAPI(ctx context.Context, r resource, err error) bool {
 	return r.group != "" && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && c.Lacks(ctx, r.group, r.version))
 }
 

@@ -46,3 +46,12 @@ func explain(what, host string, err error) error {
 
 // IsForbidden reports whether err is the API server's refusal of a right.
 func IsForbidden(err error) bool { return apierrors.IsForbidden(err) }
+
+// expired reports whether the server no longer has the version that a list or a watch goes on from.
+func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
+
+// broken reports whether a connection ended before its answer did. client-go tries that again only where it reads the answer itself.
+func broken(err error) bool {
+	answered := errors.As(err, new(apierrors.APIStatus))
+	return err != nil && !answered && !fault.IsSetup(err) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled)
+}

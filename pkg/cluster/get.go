@@ -45,7 +45,7 @@ func (c *Client) InfrastructureName(ctx context.Context) (string, error) {
 		} `json:"status"`
 	}
 	_, err := c.get(ctx, infrastructures, "", "cluster", &infrastructure)
-	if c.lacks(ctx, infrastructures, err) {
+	if c.meansNoAPI(ctx, infrastructures, err) {
 		return "", nil
 	}
 	return infrastructure.Status.InfrastructureName, err

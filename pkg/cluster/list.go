@@ -1,26 +1,31 @@
 package cluster
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
-	pageSize    = "500"
-	pageTimeout = time.Minute
-	// etcd stores no object over 1.5 MiB unless told to.
-	maxObjectBytes = 16 << 20
+	// The API server walks all the remaining keys for each page, so with pages of one
+	// size a list takes quadratic time. They grow for as long as they are small and quick.
+	firstPageSize, maxPageSize = 500, 16_000
+	smallPageBytes             = 16 << 20
+	quickPage, pageTimeout     = 5 * time.Second, time.Minute
+
 	// A list is started anew this often when its snapshot expires or its connection breaks.
 	maxListAttempts = 3
 )
+
+// cursor is where a list has come to.
+type cursor struct {
+	metav1.ListMeta
+	pageSize int
+}
 
 // list calls each for every object as it comes off the wire, so that memory
 // holds one object and never a page: 500 Secrets can be 500 MB. If the list has
@@ -30,22 +35,18 @@ func list[T any](ctx context.Context, c *Client, r resource, namespace string, r
 	if namespace != "" {
 		what += " in " + namespace
 	}
-	var meta metav1.ListMeta
+	at := cursor{pageSize: firstPageSize}
 	for attempt := 1; ; {
-		err := c.do(ctx, what, func(conn *connection) (err error) {
-			meta, err = listPage(ctx, conn, r, namespace, meta.Continue, each)
-			return err
-		})
-		expired := apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || errors.Is(err, io.ErrUnexpectedEOF)
+		err := c.do(ctx, what, func(conn *connection) error { return listPage(ctx, conn, r, namespace, &at, each) })
 		switch {
-		case expired && attempt < maxListAttempts:
+		case (expired(err) || broken(err)) && attempt < maxListAttempts:
 			attempt++
-			meta.Continue = ""
+			at = cursor{pageSize: firstPageSize}
 			restart()
 		case err != nil:
 			return "", err
-		case meta.Continue == "":
-			return meta.ResourceVersion, nil
+		case at.Continue == "":
+			return at.ResourceVersion, nil
 		}
 	}
 }
@@ -61,29 +62,42 @@ func collect[T, V any](ctx context.Context, c *Client, r resource, namespace str
 	return values, version, err
 }
 
-func listPage[T any](ctx context.Context, conn *connection, r resource, namespace, token string, each func(*T)) (metav1.ListMeta, error) {
+// listPage moves the cursor on if it succeeds.
+func listPage[T any](ctx context.Context, conn *connection, r resource, namespace string, at *cursor, each func(*T)) error {
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	request := conn.request(http.MethodGet, r).NamespaceIfScoped(namespace, namespace != "").Param("limit", pageSize)
-	if token != "" {
-		request.Param("continue", token)
+	request := conn.request(http.MethodGet, r).NamespaceIfScoped(namespace, namespace != "").Param("limit", strconv.Itoa(at.pageSize))
+	if at.Continue != "" {
+		request.Param("continue", at.Continue)
 	}
 	body, err := request.Stream(ctx)
 	if err != nil {
-		// do may call again with the same token.
-		return metav1.ListMeta{Continue: token}, err
+		return err
 	}
 	defer body.Close()
+	counted := &countingReader{Reader: body}
+	meta, err := readList(counted, each)
+	if err != nil {
+		return err
+	}
 
-	var meta metav1.ListMeta
-	in := bufio.NewReaderSize(body, 64<<10)
-	if magic, _ := in.Peek(len(protobufMagic)); string(magic) == protobufMagic {
-		err = readProtobufList(in, &meta, each)
+	at.ListMeta = meta
+	if counted.bytes < smallPageBytes && time.Since(began) < quickPage {
+		at.pageSize = min(2*at.pageSize, maxPageSize)
 	} else {
-		err = readJSONList(json.NewDecoder(in), &meta, each)
+		at.pageSize = max(at.pageSize/2, firstPageSize)
 	}
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return meta, err
+	return nil
+}
+
+type countingReader struct {
+	io.Reader
+	bytes int
+}
+
+func (c *countingReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.bytes += n
+	return n, err
 }

@@ -32,7 +32,7 @@ func (c *Client) Node(ctx context.Context, name string) (*csr.Node, error) {
 
 // WatchNodes reports changes until ctx ends or the watch fails. node is nil if it was deleted.
 func (c *Client) WatchNodes(ctx context.Context, version string, changed func(name string, node *csr.Node)) error {
-	return follow(ctx, c, nodes, version, func(object *corev1.Node, deleted bool) {
+	return watchAll(ctx, c, nodes, version, func(object *corev1.Node, deleted bool) {
 		if deleted {
 			changed(object.Name, nil)
 		} else {
@@ -51,14 +51,14 @@ func (c *Client) Leases(ctx context.Context, names []string) (map[string]time.Ti
 	}
 	if len(names) > maxLeaseReads {
 		_, err := list(ctx, c, leases, corev1.NamespaceNodeLease, func() {}, note)
-		if c.lacks(ctx, leases, err) {
+		if c.meansNoAPI(ctx, leases, err) {
 			err = nil
 		}
 		return renewed, err
 	}
 	for _, name := range names {
 		var lease coordinationv1.Lease
-		if _, err := c.get(ctx, leases, corev1.NamespaceNodeLease, name, &lease); err != nil && !c.lacks(ctx, leases, err) {
+		if _, err := c.get(ctx, leases, corev1.NamespaceNodeLease, name, &lease); err != nil && !c.meansNoAPI(ctx, leases, err) {
 			return nil, err
 		}
 		note(&lease)

@@ -47,7 +47,7 @@ func (c *Client) Request(ctx context.Context, name string) (*csr.Request, error)
 
 // WatchRequests reports changes until ctx ends or the watch fails. request is nil if the name is no longer a kubelet's request.
 func (c *Client) WatchRequests(ctx context.Context, version string, changed func(name string, request *csr.Request)) error {
-	return follow(ctx, c, c.requests(), version, func(object *certv1.CertificateSigningRequest, deleted bool) {
+	return watchAll(ctx, c, c.requests(), version, func(object *certv1.CertificateSigningRequest, deleted bool) {
 		var request *csr.Request
 		if !deleted {
 			request, _ = toRequest(object)
@@ -106,8 +106,8 @@ func toRequest(object *certv1.CertificateSigningRequest) (*csr.Request, bool) {
 		}
 	}
 	request := csr.Parse(o, object.Spec.Request)
-	// The server keeps its own managed fields when none are sent.
-	if object.ManagedFields = nil; request != nil && request.State == csr.Pending && object.Size() <= maxKeptBytes {
+	object.ManagedFields = nil // the server keeps its own when none are sent
+	if request != nil && request.State == csr.Pending && object.Size() <= maxKeptBytes {
 		request.Encoded, _ = object.Marshal() // if it is empty, Approve reads the object again
 	}
 	return request, request != nil

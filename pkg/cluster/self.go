@@ -10,6 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+
+	"github.com/nodevouch/nodevouch/pkg/instance"
 )
 
 // Credential is what the client proves itself with. A plugin's is unknown, and so empty.
@@ -45,13 +47,40 @@ func (c *Client) Credential(ctx context.Context) (Credential, error) {
 // ServerChain returns the DER of the certificates that the API server presents.
 // It returns them beside the error too, since an expired one is a likely cause.
 func (c *Client) ServerChain(ctx context.Context) (chain [][]byte, err error) {
-	var presented []*x509.Certificate
+	presented, err := c.handshake(ctx)
+	for _, certificate := range presented {
+		chain = append(chain, certificate.Raw)
+	}
+	return chain, err
+}
+
+// ServerSANs returns the normalised names and the addresses in the API server's certificate.
+func (c *Client) ServerSANs(ctx context.Context) ([]string, error) {
+	presented, err := c.handshake(ctx)
+	if err != nil || len(presented) == 0 {
+		return nil, err
+	}
+	sans := instance.Names(presented[0].DNSNames...)
+	for _, ip := range presented[0].IPAddresses {
+		sans = append(sans, ip.String())
+	}
+	return sans, nil
+}
+
+func (c *Client) handshake(ctx context.Context) (presented []*x509.Certificate, err error) {
 	err = c.doQuickly(ctx, "read the API server's version", func(ctx context.Context, conn *connection) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, conn.server.JoinPath("version").String(), nil)
 		if err != nil {
 			return err
 		}
-		response, err := conn.http.Do(request)
+		// A connection that watches keep open would go on showing the certificate that it began with.
+		config := rest.CopyConfig(conn.config)
+		config.NextProtos, request.Close = []string{"http/1.1"}, true
+		client, err := rest.HTTPClientFor(config)
+		if err != nil {
+			return err
+		}
+		response, err := client.Do(request)
 		if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 			presented = refused.UnverifiedCertificates
 		}
@@ -67,8 +96,5 @@ func (c *Client) ServerChain(ctx context.Context) (chain [][]byte, err error) {
 		}
 		return nil
 	})
-	for _, certificate := range presented {
-		chain = append(chain, certificate.Raw)
-	}
-	return chain, err
+	return presented, err
 }

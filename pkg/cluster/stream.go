@@ -14,7 +14,28 @@ import (
 	"github.com/nodevouch/nodevouch/internal/text"
 )
 
-const protobufMagic = "k8s\x00"
+const (
+	protobufMagic = "k8s\x00"
+	// etcd stores no object over 1.5 MiB unless told to.
+	maxObjectBytes = 16 << 20
+)
+
+// readList calls each for every item of a list in protobuf or JSON, which client-go can only read whole.
+func readList[T any](body io.Reader, each func(*T)) (meta metav1.ListMeta, err error) {
+	in := bufio.NewReaderSize(body, 64<<10)
+	switch magic, peekErr := in.Peek(len(protobufMagic)); {
+	case peekErr != nil:
+		err = peekErr
+	case string(magic) == protobufMagic:
+		err = readProtobufList(in, &meta, each)
+	default:
+		err = readJSONList(json.NewDecoder(in), &meta, each)
+	}
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return meta, err
+}
 
 // readProtobufList reads the API's envelope, whose field 2 is the list. In a
 // list, field 1 is the metadata and each field 2 an item.
@@ -29,7 +50,8 @@ func readProtobufList[T any](in *bufio.Reader, meta *metav1.ListMeta, each func(
 		if err != nil {
 			return err
 		}
-		if remaining = size; field == listField {
+		if field == listField {
+			remaining = size
 			break
 		}
 		if _, err := in.Discard(size); err != nil {

@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
 )
 
 const (
@@ -19,20 +21,23 @@ const (
 	watchGrace = 10 * time.Second
 )
 
-// follow reports each change after version, until ctx ends. It resumes a watch
+// watchAll reports each change after version, until ctx ends. It resumes a watch
 // that the server ends. On any error it returns, unlike client-go's RetryWatcher:
 // the caller has to know that its view is no longer current.
-func follow[T metav1.Object](ctx context.Context, c *Client, r resource, version string, each func(object T, deleted bool)) error {
-	for {
-		began := time.Now()
-		before := version
+func watchAll[T metav1.Object](ctx context.Context, c *Client, r resource, version string, each func(object T, deleted bool)) error {
+	for resumed := false; ; resumed = true {
+		began, before := time.Now(), version
 		err := c.do(ctx, "watch "+r.plural, func(conn *connection) error { return watchOnce(ctx, conn, r, &version, each) })
-		if err != nil {
-			return err
-		}
 		// client-go reports a refused or dropped connection as a watch that ends at once.
-		if version == before && time.Since(began) < time.Second {
+		dropped := err == nil && version == before && time.Since(began) < time.Second
+		switch {
+		case resumed && (dropped || expired(err)):
+			// OpenShift 3 sends no bookmarks, so on a quiet cluster the version grows too old every few minutes.
+			return fault.ErrListAgain
+		case dropped:
 			return fmt.Errorf("the watch of %s was dropped", r.plural)
+		case err != nil:
+			return err
 		}
 	}
 }

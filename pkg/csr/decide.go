@@ -163,9 +163,7 @@ func (c *review) joining() bool { return c.kind == Bootstrap || c.kind == Rejoin
 
 // givenUp stands in for a later approval, which is deleted after an hour while a pending request stays for a day.
 func (c *review) givenUp() bool {
-	// The kubelets of old clusters keep to one request, which is named so.
-	refiles := !strings.HasPrefix(c.Name, "node-csr-")
-	return c.joining() && c.node.Joined.After(c.Created) || refiles && c.Now.Sub(c.Created) > abandonedAfter
+	return c.joining() && c.node.Joined.After(c.Created) || c.Abandoned(c.Now)
 }
 
 // named reports whether the operator gave their word for this machine.

@@ -24,8 +24,8 @@ func Match(node Node, found instance.Set, members instance.Membership) (Reason, 
 	return c.firstObjection([]check{oneOwner, sameProviderID}).words()
 }
 
-// Standing says why an instance is not a running member. Both results are empty if it is one.
-func Standing(i *instance.Instance, members instance.Membership) (Reason, string) {
+// WhyNotRunningMember says why an instance is not a running member. Both results are empty if it is one.
+func WhyNotRunningMember(i *instance.Instance, members instance.Membership) (Reason, string) {
 	return standing(i, members).words()
 }
 
@@ -60,7 +60,8 @@ func nearMiss(name string, alike []*instance.Instance, members instance.Membersh
 	// A machine that is alive says more than the one that had its address before.
 	distance := func(i *instance.Instance) (d int) {
 		for _, miss := range []bool{i.State == instance.Terminated, !members.Includes(i), i.State == instance.Stopped, !i.AnswersTo(name)} {
-			if d *= 2; miss {
+			d *= 2 // so that an earlier miss outweighs all later ones
+			if miss {
 				d++
 			}
 		}

@@ -23,6 +23,8 @@ type Policy struct {
 	Window time.Duration
 	// APIHost is the host name or address of the API server.
 	APIHost string
+	// APISANs are the addresses and normalised names in its certificate. AllowSANs allows none of them, nor APIHost.
+	APISANs []string
 	// OnlyNames and OnlyIDs are the machines that the operator named, if any.
 	// They restrict the rule to those machines, and ease it for them.
 	OnlyNames, OnlyIDs map[string]bool
@@ -65,13 +67,14 @@ func ParseSANPattern(s string) (SANPattern, error) {
 	return SANPattern{labels: strings.Split(name, ".")}, nil
 }
 
+func (p *Policy) isAPI(san string) bool { return san == p.APIHost || slices.Contains(p.APISANs, san) }
+
 func (p *Policy) allowsAddress(addr netip.Addr) bool {
-	return addr.String() != p.APIHost &&
-		slices.ContainsFunc(p.AllowSANs, func(s SANPattern) bool { return s.prefix.Contains(addr) })
+	return !p.isAPI(addr.String()) && slices.ContainsFunc(p.AllowSANs, func(s SANPattern) bool { return s.prefix.Contains(addr) })
 }
 
 func (p *Policy) allowsName(name, node string) bool {
-	return slices.ContainsFunc(p.AllowSANs, func(s SANPattern) bool {
+	return !p.isAPI(name) && slices.ContainsFunc(p.AllowSANs, func(s SANPattern) bool {
 		return slices.EqualFunc(s.labels, strings.Split(name, "."), func(pattern, label string) bool {
 			ok, _ := path.Match(strings.ReplaceAll(pattern, hostPlaceholder, instance.Short(node)), label)
 			return ok

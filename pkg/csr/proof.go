@@ -101,8 +101,8 @@ func registered(c *review) *objection {
 func ownAddresses(c *review) *objection {
 	for _, ip := range c.ips {
 		if !c.owner.HasAddress(ip) && !c.allowsAddress(ip) {
-			return refuse(sanNotOnInstance, "the SAN %s is no address of instance %s; if the node should have it, add it to --allow-san",
-				ip, c.owner.ID)
+			return refuse(sanNotOnInstance, "the SAN %s is no address of instance %s; %s",
+				ip, c.owner.ID, c.remedy(ip.String(), "add it to --allow-san"))
 		}
 	}
 	return nil
@@ -114,8 +114,8 @@ func ownNames(c *review) *objection {
 			continue
 		}
 		if !c.owner.AnswersTo(name) {
-			return refuse(sanNotOnInstance, "the SAN %s is no name of instance %s; if the node should have it, add its domain to --domain or the name to --allow-san",
-				text.Quote(name), c.owner.ID)
+			return refuse(sanNotOnInstance, "the SAN %s is no name of instance %s; %s",
+				text.Quote(name), c.owner.ID, c.remedy(name, "add its domain to --domain or the name to --allow-san"))
 		}
 		for _, other := range c.Instances.Owners(name, c.Members) {
 			if other != c.owner {
@@ -124,4 +124,11 @@ func ownNames(c *review) *objection {
 		}
 	}
 	return nil
+}
+
+func (c *review) remedy(san, allow string) string {
+	if c.isAPI(san) {
+		return "it is the API server's, so take it out of the Node's addresses"
+	}
+	return "if the node should have it, " + allow
 }

@@ -191,6 +191,12 @@ func (r *Request) FromNode() bool {
 	return r.Username == r.commonName && slices.Contains(r.Groups, nodesGroup)
 }
 
+// Abandoned reports whether the request is so old that its kubelet, if it still waits, has filed another.
+func (r *Request) Abandoned(now time.Time) bool {
+	// The kubelets of old clusters keep to one request, which is named so.
+	return !strings.HasPrefix(r.Name, "node-csr-") && now.Sub(r.Created) > abandonedAfter
+}
+
 // Compare orders requests from oldest to newest. Creation times have whole
 // seconds, so the store's revision breaks a tie.
 func Compare(a, b *Request) int {

@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodevouch/nodevouch/internal/fault"
+	"github.com/nodevouch/nodevouch/internal/testpki"
+	"github.com/nodevouch/nodevouch/pkg/csr"
+)
+
+// These tests cover what the lab's API server cannot be made to do quickly. infra/e2e has the rest.
+
+var ca = testpki.New(testpki.Spec{CN: "ca", CA: true})
+
+func servingCertificate() *testpki.Cert {
+	return testpki.New(testpki.Spec{CN: "api", SANs: []string{"LB.example", "127.0.0.1"}, Issuer: ca})
+}
+
+// serve answers the nth call, from 1, with JSON. The server presents whatever the pointer holds.
+func serve(t *testing.T, answer func(n int, r *http.Request) string) (*Client, *atomic.Pointer[testpki.Cert]) {
+	t.Helper()
+	var calls atomic.Int32
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, answer(int(calls.Add(1)), r))
+	}))
+	var presented atomic.Pointer[testpki.Cert]
+	presented.Store(servingCertificate())
+	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return &tls.Config{Certificates: []tls.Certificate{presented.Load().TLS()}, NextProtos: []string{"h2", "http/1.1"}}, nil
+	}}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return New(func(context.Context) (*rest.Config, error) {
+		return &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: []byte(ca.PEM())}}, nil
+	}), &presented
+}
+
+func TestPagesGrowWhileTheyAreSmall(t *testing.T) {
+	var limits []string
+	c, _ := serve(t, func(n int, r *http.Request) string {
+		limits = append(limits, r.URL.Query().Get("limit"))
+		switch n {
+		case 8:
+			return `{"metadata": {"continue": "more"}, "items": [], "padding": "` + strings.Repeat("x", smallPageBytes) + `"}`
+		case 9:
+			return `{"items": [{}]}`
+		}
+		return `{"metadata": {"continue": "more"}, "items": [{}]}`
+	})
+	nodes, _, err := c.Nodes(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, nodes, 8)
+	assert.Equal(t, "500 1000 2000 4000 8000 16000 16000 16000 8000", strings.Join(limits, " "))
+}
+
+func TestAListStartsAnewWhenItsConnectionBreaks(t *testing.T) {
+	c, _ := serve(t, func(n int, r *http.Request) string {
+		switch {
+		case n == 2:
+			panic(http.ErrAbortHandler)
+		case r.URL.Query().Has("continue"):
+			return `{"items": [{"metadata": {"name": "b"}}]}`
+		}
+		return `{"metadata": {"continue": "more"}, "items": [{"metadata": {"name": "a"}}]}`
+	})
+	nodes, _, err := c.Nodes(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []csr.Node{{Name: "a"}, {Name: "b"}}, nodes)
+}
+
+func TestHowAWatchEnds(t *testing.T) {
+	const (
+		change = `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"resourceVersion": "2"}}}`
+		tooOld = `{"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Gone", "code": 410, "message": "too old"}}`
+	)
+	for _, c := range []struct {
+		answers []string
+		want    string
+	}{
+		{[]string{change, tooOld}, fault.ErrListAgain.Error()},
+		{[]string{change, ""}, fault.ErrListAgain.Error()},
+		// Listing again would not help these, and must not be done without pause.
+		{[]string{tooOld}, "cannot watch nodes: too old"},
+		{[]string{""}, "the watch of nodes was dropped"},
+	} {
+		client, _ := serve(t, func(n int, _ *http.Request) string { return c.answers[n-1] })
+		assert.EqualError(t, client.WatchNodes(t.Context(), "1", func(string, *csr.Node) {}), c.want)
+	}
+}
+
+func TestARenewedCertificateIsSeenBesideAnOpenConnection(t *testing.T) {
+	c, presented := serve(t, func(int, *http.Request) string { return `{"items": []}` })
+	_, _, err := c.Nodes(t.Context())
+	require.NoError(t, err)
+	for range 2 {
+		presented.Store(servingCertificate())
+		chain, err := c.ServerChain(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, presented.Load().Raw, chain[0])
+	}
+	sans, err := c.ServerSANs(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"lb.example", "127.0.0.1"}, sans)
+}
