@@ -294,3 +294,16 @@ func TestHugeInputIsRefusedUnderACapOnMemory(t *testing.T) {
 		assert.Contains(t, run.Log(), "larger than the limit")
 	}
 }
+
+func TestAMisspeltNamespaceIsNotHealthy(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	w.env = append(w.env, d.env...)
+	w.secret("tls", nil, map[string]string{"tls.crt": testpki.Expiring("shop", 100).PEM()})
+	result := w.scan(1, "--namespace", "default,defaults", "--kubeconfig", scanner, "--notify", "--cluster-name", "prod")
+	require.Len(t, result.Problems, 1)
+	assert.Equal(t, "nothing-found", result.Problems[0].Reason)
+	messages := must(d.topic.Drain(w.ctx))(w)
+	require.Len(t, messages, 1)
+	assert.Contains(t, messages[0].Message, "CRITICAL (new): cannot read any secret in defaults")
+}

@@ -57,5 +57,8 @@ func JSON(ctx context.Context, setting, address, token string, body []byte) erro
 	if len(answer) == 200 || said == "" || strings.ContainsAny(said, "/<=") {
 		said = http.StatusText(response.StatusCode)
 	}
+	if response.StatusCode == http.StatusUnauthorized && token != "" {
+		setting = "the token"
+	}
 	return fmt.Errorf("%s answered %d (%s); check %s", request.URL.Host, response.StatusCode, text.Line(said), setting)
 }

@@ -32,6 +32,8 @@ type Cloud struct {
 	token  int
 	logins []string
 	down   string
+	// replaced holds answers by path.
+	replaced map[string]string
 }
 
 // Start replays the files of a checkout, over TLS if secure.
@@ -53,6 +55,11 @@ func (c *Cloud) CloudsYAML() string {
 // Edit replaces text in all later answers.
 func (c *Cloud) Edit(old, replacement string) {
 	c.locked(func() { c.edits = append([]string{old, replacement}, c.edits...) })
+}
+
+// Replace has one path give another answer.
+func (c *Cloud) Replace(path, answer string) {
+	c.locked(func() { c.replaced = map[string]string{path: answer} })
 }
 
 // Expire makes the tokens given so far invalid.
@@ -86,6 +93,8 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case c.down != "" && strings.HasPrefix(r.URL.Path, c.down):
 		w.WriteHeader(http.StatusServiceUnavailable)
+	case c.replaced[r.URL.Path] != "":
+		fmt.Fprint(w, c.replaced[r.URL.Path])
 	case r.URL.Path == "/v3/auth/tokens":
 		c.logins = append(c.logins, string(testpki.Must(io.ReadAll(r.Body))))
 		w.Header().Set("X-Subject-Token", fmt.Sprint(c.token))
@@ -103,16 +112,19 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // servers pages as Nova does at a limit of one: even the last page links to another, which is empty.
+// The link leads nowhere, as when Nova does not know of a proxy before it.
 func (c *Cloud) servers(w http.ResponseWriter, r *http.Request, id string) {
 	var list struct{ Servers []json.RawMessage }
 	if err := json.Unmarshal([]byte(c.file("servers.v"+r.Header.Get("X-Openstack-Nova-Api-Version"))), &list); err != nil {
 		panic(err)
 	}
-	marker := len(r.URL.Query().Get("marker"))
-	switch n := slices.IndexFunc(list.Servers, func(s json.RawMessage) bool { return strings.Contains(string(s), id) }); {
-	case id == "detail" && marker < len(list.Servers):
-		fmt.Fprintf(w, `{"servers": [%s], "servers_links": [{"rel": "next", "href": "%s/v2.1/servers/detail?marker=%s"}]}`,
-			list.Servers[marker], c.URL, strings.Repeat("x", marker+1))
+	find := func(id string) int {
+		return slices.IndexFunc(list.Servers, func(s json.RawMessage) bool { return id != "" && strings.Contains(string(s), id) })
+	}
+	next := find(r.URL.Query().Get("marker")) + 1
+	switch n := find(id); {
+	case id == "detail" && next < len(list.Servers):
+		fmt.Fprintf(w, `{"servers": [%s], "servers_links": [{"rel": "next", "href": "http://127.0.0.1:1/v2.1/servers/detail"}]}`, list.Servers[next])
 	case id == "detail":
 		fmt.Fprint(w, `{"servers": []}`)
 	case n >= 0:

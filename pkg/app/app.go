@@ -58,7 +58,8 @@ func New(s *config.Settings, w io.Writer) *App {
 		a.Log = slog.New(slog.NewJSONHandler(safeJSON{w}, options))
 	}
 	a.approving = cluster.New(a.kubeconfig(s.Kubeconfig, s.Context))
-	if a.scanning = a.approving; s.ScanKubeconfig != "" {
+	a.scanning = a.approving
+	if s.ScanKubeconfig != "" {
 		a.scanning = cluster.New(a.kubeconfig(s.ScanKubeconfig, ""))
 	}
 	return a

@@ -63,15 +63,15 @@ func (a *App) approval(ctx context.Context, result approve.Result) *report.Appro
 	var machines []report.Machine
 	for _, p := range result.Machines {
 		machines = append(machines, report.Machine{Node: p.Node, Instance: p.Instance, Finished: p.Step == approve.Finished,
-			Step: string(p.Step), Message: p.Message, Overdue: p.Overdue, Ended: p.Ended})
+			Step: string(p.Step), Message: p.Message, Overdue: p.Overdue})
 	}
 	return report.NewApproval(a.clusterName(ctx, a.approving), a.Settings.DryRun, result.Decisions, machines)
 }
 
 var otherCloud = event.Ignored{Why: "the launch is not on the --cloud that is set"}
 
-// Follow returns the launch to follow for an event. ok is false if it is another cloud's.
-func (a *App) Follow(e event.Launch, now time.Time) (launch approve.Launch, ok bool) {
+// LaunchFor returns the launch to follow for an event. ok is false if it is another cloud's.
+func (a *App) LaunchFor(e event.Launch, now time.Time) (launch approve.Launch, ok bool) {
 	if e.Cloud != a.Settings.Cloud {
 		a.ignore(otherCloud)
 		return launch, false
@@ -108,7 +108,7 @@ func (a *App) Sweep(ctx context.Context, tick time.Time) (*report.Approval, erro
 	notifier, notifyErr := a.Notifier(ctx)
 	if notifyErr == nil && len(notifier.Channels) > 0 {
 		notifyErr = notifier.Notify(ctx, notify.Run{
-			Header:      notify.Header{Cluster: approval.Cluster, Job: "sweep", Now: time.Now(), Rest: "nodevouch approve --dry-run"},
+			Header:      notify.Header{Cluster: approval.Cluster, Job: "sweep", Now: time.Now(), Rest: "the sweep's log, and nodevouch approve --dry-run"},
 			Key:         "state/sweep-" + a.scope(ctx, a.approving) + ".json",
 			Situation:   situation,
 			NeedsMemory: minute != 0,

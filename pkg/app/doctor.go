@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -60,7 +61,8 @@ func (a *App) examineApprover(ctx context.Context, e doctor.Exam, also []cluster
 }
 
 func (a *App) examineScanner(ctx context.Context, e doctor.Exam) {
-	if e.Cluster = a.scanning; e.Reach(ctx, a.rules()) {
+	e.Cluster = a.scanning
+	if e.Reach(ctx, a.rules()) {
 		e.Rights(ctx, doctor.ScannerRights(a.Settings.Namespaces))
 	}
 }
@@ -96,4 +98,13 @@ func (a *App) examineDelivery(ctx context.Context, e doctor.Exam, send bool) {
 			e.Add("notify", report.Pass, "the %s message was accepted; check that it arrived", channel.Name())
 		}
 	}
+}
+
+func (a *App) checkupOutcome(ctx context.Context, exam doctor.Exam) Outcome {
+	a.examineDelivery(ctx, exam, false)
+	outcome := Outcome{Answer: answer(exam.Checkup), Attention: exam.Failed()}
+	if exam.Checkup.Blocked {
+		outcome.Failure = errors.New("a check could not be made")
+	}
+	return outcome
 }

@@ -61,7 +61,8 @@ func writeMetrics(w io.Writer, functionName string, values map[string]int, now t
 	d := directive{Namespace: "nodevouch", Dimensions: [][]string{{"FunctionName"}}}
 	line := map[string]json.RawMessage{"FunctionName": answer(functionName)}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		d.Metrics, line[name] = append(d.Metrics, metric{name, "Count"}), answer(values[name])
+		d.Metrics = append(d.Metrics, metric{name, "Count"})
+		line[name] = answer(values[name])
 	}
 	line["_aws"] = answer(struct {
 		Timestamp         int64

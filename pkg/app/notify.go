@@ -92,7 +92,9 @@ func (a *App) store(ctx context.Context) (store.Store, error) {
 // scope names what a run looks at, so that two runs that look at different
 // things never take each other's findings for resolved. c may be nil.
 func (a *App) scope(ctx context.Context, c *cluster.Client, parts ...string) string {
-	if c != nil {
+	if id := a.Settings.ClusterID; c != nil && id != "" {
+		parts = append(parts, id) // which is known even on a night when the kubeconfig is not
+	} else if c != nil {
 		if server, err := c.Server(ctx); err == nil {
 			parts = append(parts, server.Host+server.Path)
 		}

@@ -4,18 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/nodevouch/nodevouch/internal/fault"
-	"github.com/nodevouch/nodevouch/internal/post"
-	"github.com/nodevouch/nodevouch/internal/text"
 	"github.com/nodevouch/nodevouch/pkg/cluster"
 	"github.com/nodevouch/nodevouch/pkg/csr"
 	"github.com/nodevouch/nodevouch/pkg/digest"
@@ -68,7 +63,8 @@ func (a *App) Scan(ctx context.Context, plan scan.Plan, send bool) (*Scanned, er
 	var errs []error
 	for _, setting := range a.Settings.Passwords {
 		password, err := a.Reveal(readCtx, setting)
-		plan.Passwords, errs = append(plan.Passwords, password), append(errs, err)
+		plan.Passwords = append(plan.Passwords, password)
+		errs = append(errs, err)
 	}
 	inventory, err := scan.Run(readCtx, plan, a.scanning)
 	errs = append(errs, err)
@@ -82,7 +78,8 @@ func (a *App) Scan(ctx context.Context, plan scan.Plan, send bool) (*Scanned, er
 	s.Report = expiry.Judge(inventory, a.rules(), time.Now())
 
 	var c *cluster.Client
-	if s.Title = cmp.Or(a.Settings.ClusterName, a.Settings.ClusterID, s.Host); plan.Cluster || plan.Kubelets {
+	s.Title = cmp.Or(a.Settings.ClusterName, a.Settings.ClusterID, s.Host)
+	if plan.Cluster || plan.Kubelets {
 		c, s.Title = a.scanning, a.clusterName(ctx, a.scanning)
 	}
 	if send && ctx.Err() == nil {
@@ -152,43 +149,4 @@ func (a *App) hostName(plan scan.Plan, inventory *expiry.Inventory) string {
 		name, _ = os.Hostname() // Push refuses an empty one
 	}
 	return instance.Normalize(name)
-}
-
-// Pusher returns the function that hands a host's scan to the nightly run. It fails at once if there is nowhere to push to.
-func (a *App) Pusher(ctx context.Context) (func(*Scanned) error, error) {
-	deliver := func(_ *scan.HostReport, data []byte) error {
-		token, err := a.Reveal(ctx, a.reportTokenSetting())
-		if err != nil {
-			return err
-		}
-		url := strings.TrimSuffix(strings.TrimSuffix(a.Settings.PushURL, "/"), "/reports")
-		if !strings.Contains(url, "?") {
-			url += "/reports"
-		}
-		return post.JSON(ctx, "--push-url", url, token, data)
-	}
-	if a.Settings.PushURL == "" {
-		to, err := a.store(ctx)
-		if err != nil || to == nil {
-			return nil, cmp.Or(err, fault.Setupf("--push needs --push-url or --state"))
-		}
-		deliver = func(r *scan.HostReport, data []byte) error { return to.Put(ctx, r.Key(), data) }
-	}
-	return func(s *Scanned) error {
-		if !instance.ValidName(s.Host) {
-			return fmt.Errorf("the host's name %s is not a DNS name; give --host-name", text.Quote(s.Host))
-		}
-		r := scan.NewHostReport(s.Host, s.inventory, s.ScannedAt)
-		data, err := json.Marshal(r)
-		if err == nil && len(data) > scan.MaxReportBytes {
-			err = fmt.Errorf("it is %w; scan fewer paths", text.TooLarge(scan.MaxReportBytes))
-		}
-		if err == nil {
-			err = deliver(r, data)
-		}
-		if err != nil {
-			return fmt.Errorf("the report was not pushed: %w", err)
-		}
-		return nil
-	}, nil
 }

@@ -212,7 +212,8 @@ func (r *run) trackLaunches(ctx context.Context) error {
 }
 
 func (r *run) report(l *launch, p Progress) {
-	moved := p.Step != l.progress.Step
+	p.Ended = l.ended
+	moved := p.Step != l.progress.Step || p.Ended
 	l.progress = p
 	if !moved {
 		return

@@ -174,7 +174,7 @@ func (r *run) result() Result {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.CSR, b.CSR))
 	})
 	for _, l := range r.launches {
-		l.progress.Overdue, l.progress.Ended = l.overdue(), l.ended
+		l.progress.Overdue = l.overdue()
 		result.Machines = append(result.Machines, l.progress)
 	}
 	return result

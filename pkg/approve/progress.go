@@ -36,8 +36,10 @@ type Progress struct {
 	Step     Step
 	// Message says what has not happened, and where to look.
 	Message string
-	// In a Result, Overdue says that the machine should have come further, and Ended that there is no more to wait for.
-	Overdue, Ended bool
+	// Ended says that there is no more to wait for.
+	Ended bool
+	// In a Result, Overdue says that the machine should have come further.
+	Overdue bool
 }
 
 // history is what a machine has done since it last started.

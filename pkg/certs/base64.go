@@ -18,7 +18,9 @@ var isBase64 = func() (table [256]bool) {
 func longestRun(data []byte) (longest int) {
 	run := 0
 	for _, c := range data {
-		if run++; !isBase64[c] {
+		if isBase64[c] {
+			run++
+		} else {
 			run = 0
 		}
 		longest = max(longest, run)

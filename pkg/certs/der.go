@@ -76,8 +76,7 @@ func (d *decoder) container(data []byte) bool {
 		d.pkcs7(content)
 		return true
 	}
-	body, versioned := bytes.CutPrefix(body, []byte("\x02\x01\x03"))
-	if info, _ := enter(body, asn1.SEQUENCE); versioned && bytes.HasPrefix(info, []byte("\x06\x09"+oidData)) {
+	if IsPKCS12(data) {
 		d.pkcs12(data)
 		return true
 	}

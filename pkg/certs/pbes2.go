@@ -81,12 +81,14 @@ func readPBES2(s *cryptobyte.String) (p pbes2, err error) {
 		!kdf.ReadASN1Integer(&p.rounds) || !kdf.SkipOptionalASN1(asn1.INTEGER) {
 		return p, errDamaged
 	}
-	if p.hash = sha1.New; !kdf.Empty() {
+	p.hash = sha1.New
+	if !kdf.Empty() {
 		oid, _ = readAlgorithm(&kdf)
 		p.hash = hmacHashes[oid]
 	}
 	oid, parameters = readAlgorithm(&both)
-	if p.keyBytes = cbcKeyBytes[oid]; p.keyBytes == 0 || p.hash == nil {
+	p.keyBytes = cbcKeyBytes[oid]
+	if p.keyBytes == 0 || p.hash == nil {
 		return p, errUnsupported
 	}
 	if !parameters.ReadASN1(&p.iv, asn1.OCTET_STRING) || len(p.iv) != aes.BlockSize {

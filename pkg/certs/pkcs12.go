@@ -25,6 +25,14 @@ var (
 	errTooMuchWork = errors.New("too much work")
 )
 
+// IsPKCS12 reports whether data starts like a PKCS#12 key store, the one format that can take Decode seconds.
+func IsPKCS12(data []byte) bool {
+	body, _ := enter(data, asn1.SEQUENCE)
+	body, versioned := bytes.CutPrefix(body, []byte("\x02\x01\x03"))
+	info, _ := enter(body, asn1.SEQUENCE)
+	return versioned && bytes.HasPrefix(info, []byte("\x06\x09"+oidData))
+}
+
 // pkcs12 opens the certificates' safes itself and leaves the keys sealed.
 // go-pkcs12 wants exactly one key, or Java's trust marks, so it serves only for
 // the old ciphers, which the standard library lacks.

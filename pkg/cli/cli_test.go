@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/assert"
 
 	"github.com/nodevouch/nodevouch/internal/testpki"
 )
@@ -40,4 +41,10 @@ func TestScripts(t *testing.T) {
 			},
 		},
 	})
+}
+
+func TestInvokePicksTheFunction(t *testing.T) {
+	for sample, want := range map[string]string{"function-url": "webhook", "tick-scan": "scan", "tick-sweep": "approve", "scheduled": "approve", "sqs-batch": "approve"} {
+		assert.Equal(t, want, functionFor(testpki.Must(os.ReadFile("../../events/"+sample+".json"))), sample)
+	}
 }

@@ -34,7 +34,8 @@ func (c *cli) instanceCommand() *cobra.Command {
 			return write(c, format, report.NewInstance(&i, nil))
 		}
 		i, err := a.Instance(ctx, args[0])
-		if c.attention = errors.Is(err, app.ErrNoInstance); c.attention {
+		if errors.Is(err, app.ErrNoInstance) {
+			c.attention = true
 			c.complain(err)
 			return nil
 		}

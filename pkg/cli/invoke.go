@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 
+	"github.com/aws/aws-lambda-go/events"
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/text"
@@ -29,13 +31,14 @@ func (c *cli) invokeCommand() *cobra.Command {
 		}
 		name := function.value
 		if name == "auto" {
-			name = event.FunctionFor(payload)
+			name = functionFor(payload)
 		}
 		handle := map[string]app.Handler{
 			"approve": (*app.App).HandleApprove, "scan": (*app.App).HandleScan, "webhook": (*app.App).HandleWebhook,
 		}[name]
 		outcome, err := handle(a, ctx, payload)
-		if c.attention = outcome.Attention; err == nil {
+		c.attention = outcome.Attention
+		if err == nil {
 			err = report.JSON(c.stdout, outcome.Answer)
 		}
 		return cmp.Or(err, outcome.Failure)
@@ -51,4 +54,16 @@ func readEvent(path string) ([]byte, error) {
 		return nil, fmt.Errorf("standard input: %w", err)
 	}
 	return text.Decode(data), nil
+}
+
+// functionFor names the function that a payload would be sent to.
+func functionFor(payload []byte) string {
+	var request events.LambdaFunctionURLRequest
+	if json.Unmarshal(payload, &request) == nil && request.RequestContext.HTTP.Method != "" {
+		return "webhook"
+	}
+	if tick, ok := event.Parse(payload).(event.Tick); ok && tick.Job == event.Scan {
+		return "scan"
+	}
+	return "approve"
 }

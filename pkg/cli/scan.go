@@ -39,7 +39,7 @@ in use, stay quiet.`,
 	f.BoolVar(&o.plan.Cluster, "cluster", false, "scan the cluster's objects, its API server and nodevouch's own credential")
 	f.BoolVar(&o.plan.Host, "host", false, "scan where OpenShift, kubeadm, k3s, RKE2 and the kubelet keep certificates")
 	f.StringVar(&o.plan.Root, "root", "", "`DIR` where the host's disk is mounted; paths and links resolve inside it")
-	f.StringVar(&o.plan.OriginDir, "origin-dir", "/etc/origin", "`DIR` of OpenShift 3's configuration, for --host")
+	f.StringVar(&o.plan.OriginDir, "origin-dir", scan.DefaultOriginDir, "`DIR` of OpenShift 3's configuration, for --host")
 	f.BoolVar(&o.all, "all", false, "list every certificate, not only those that need attention")
 	f.BoolVar(&o.notify, "notify", false, "send a digest to the channels that are set")
 	f.BoolVar(&o.push, "push", false, "hand this host's result to the nightly digest")

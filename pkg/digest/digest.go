@@ -157,7 +157,8 @@ func compare(s Situation, before Memory, now time.Time) (d Digest) {
 		} else if item.Severity.Rank() > told.Severity.Rank() {
 			e.News = Escalated
 		}
-		d.Open, open[item.Key] = append(d.Open, e), true
+		d.Open = append(d.Open, e)
+		open[item.Key] = true
 	}
 	for _, item := range s.Items {
 		if !open[item.Key] {
@@ -165,7 +166,8 @@ func compare(s Situation, before Memory, now time.Time) (d Digest) {
 		}
 	}
 	for key, told := range before {
-		switch told.Key = key; {
+		told.Key = key // a state that was edited may disagree with itself
+		switch {
 		case open[key]:
 		case s.Checked(told.Item):
 			d.Resolved = append(d.Resolved, told.Item)

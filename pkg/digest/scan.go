@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nodevouch/nodevouch/internal/text"
 	"github.com/nodevouch/nodevouch/pkg/expiry"
@@ -53,7 +54,8 @@ func places(locations []expiry.Location) []expiry.Location {
 	seen := map[expiry.Location]bool{}
 	for _, l := range locations {
 		if source := (expiry.Location{Host: l.Host, Source: l.Source}); !seen[source] {
-			sources, seen[source] = append(sources, source), true
+			seen[source] = true
+			sources = append(sources, source)
 		}
 	}
 	return sources
@@ -68,8 +70,11 @@ func fromProblem(p expiry.Problem) Item {
 		Action:   p.Message,
 		Places:   []expiry.Location{p.Location},
 	}
-	if p.Location.Name == "" {
-		item.Severity, item.What = expiry.Critical, "cannot read any "+p.Location.String()
+	switch at := p.Location; {
+	case at.Name == "":
+		item.Severity, item.What = expiry.Critical, "cannot read any "+at.String()
+	case slices.Contains([]expiry.Source{expiry.Secret, expiry.ConfigMap, expiry.Route}, at.Source) && !strings.Contains(at.Name, "/"):
+		item.Severity, item.What = expiry.Critical, fmt.Sprintf("cannot read any %s in %s", at.Source, at.Name)
 	}
 	switch {
 	case p.Reason == expiry.HostSilent:

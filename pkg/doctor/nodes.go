@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -45,9 +46,8 @@ func (e Exam) Members(ctx context.Context, a *approve.Approver) {
 	set, unmatched, example := instance.NewSet(found), map[csr.Reason][]string{}, map[csr.Reason]string{}
 	for _, node := range nodes {
 		if reason, message := csr.Match(node, set, a.Policy.Members); reason != "" {
-			if unmatched[reason] = append(unmatched[reason], node.Name); example[reason] == "" {
-				example[reason] = message
-			}
+			unmatched[reason] = append(unmatched[reason], node.Name)
+			example[reason] = cmp.Or(example[reason], message)
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(unmatched)) {

@@ -65,17 +65,3 @@ func parseEventBridge(data []byte, at time.Time) (Event, error) {
 	}
 	return ignore("%s from %s is no launch", e.DetailType, e.Source)
 }
-
-// FunctionFor names the function that a payload would be sent to: approve, scan or webhook.
-func FunctionFor(payload []byte) string {
-	var request struct {
-		RequestContext struct{ HTTP struct{ Method string } }
-	}
-	if json.Unmarshal(payload, &request) == nil && request.RequestContext.HTTP.Method != "" {
-		return "webhook"
-	}
-	if tick, ok := Parse(payload).(Tick); ok && tick.Job == Scan {
-		return "scan"
-	}
-	return "approve"
-}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/nodevouch/nodevouch/internal/text"
@@ -135,14 +134,8 @@ func (e envelope) time() time.Time {
 	return t.UTC()
 }
 
-var instanceID = map[string]*regexp.Regexp{
-	instance.AWS:       regexp.MustCompile(`^i-[0-9a-f]{8,32}$`),
-	instance.OpenStack: regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`),
-}
-
-// launch checks the ID's form, since it goes into filters and URLs.
 func launch(cloud, id string, at time.Time) (Event, error) {
-	if form := instanceID[cloud]; form == nil || !form.MatchString(id) {
+	if !instance.ValidID(cloud, id) {
 		return nil, fmt.Errorf("%s is not an instance ID of the cloud %s", text.Quote(id), text.Quote(cloud))
 	}
 	return Launch{Cloud: cloud, InstanceID: id, Time: at}, nil

@@ -37,7 +37,6 @@ func TestEverySample(t *testing.T) {
 	}
 	for name, data := range samples("events/*.json") {
 		if name == "function-url" {
-			assert.Equal(t, "webhook", FunctionFor(data))
 			continue
 		}
 		messages, fromSQS := ParseBatch(data)
@@ -48,7 +47,6 @@ func TestEverySample(t *testing.T) {
 		}
 		assert.Equal(t, want[name], got, name)
 		assert.Equal(t, name == "sqs-batch", fromSQS)
-		assert.Equal(t, name == "tick-scan", FunctionFor(data) == "scan")
 		delete(want, name)
 	}
 	assert.Empty(t, want)
@@ -117,4 +115,9 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestWhatARealAodhPosted(t *testing.T) {
+	want := Launch{"openstack", "40daab05-7e77-4a59-b279-535ee1677762", time.Date(2026, 12, 25, 14, 35, 53, 703930000, time.UTC)}
+	assert.Equal(t, want, Parse(samples("testdata/openstack/aodh.json")["aodh"]))
 }

@@ -25,8 +25,11 @@ const (
 	Expired  Status = "expired"
 )
 
+// Statuses returns them all, from OK to the worst.
+func Statuses() []Status { return []Status{OK, Warning, Critical, Expired} }
+
 // Rank orders statuses, from 0 for OK upwards.
-func (s Status) Rank() int { return max(0, slices.Index([]Status{OK, Warning, Critical, Expired}, s)) }
+func (s Status) Rank() int { return max(0, slices.Index(Statuses(), s)) }
 
 // Rules are the operator's thresholds and exceptions.
 type Rules struct {

@@ -55,6 +55,15 @@ func TestAnOldCA(t *testing.T) {
 			i.Add(leaf, in("leaf"))
 			i.Entries[1].Subject, i.Entries[0].KeyID, i.Entries[1].KeyID = old.Subject, "k", "k"
 		}, OK},
+		"but not in a chain that goes on being served": {func(i *Inventory) {
+			i.Add(leaf, renewing(50*day))
+			i.Add(old, Sighting{Location: renewing(0).Location, Standing: InChain})
+			i.Entries[1].Subject, i.Entries[0].KeyID, i.Entries[1].KeyID = old.Subject, "k", "k"
+		}, Critical},
+		"a chain that is replaced in time is quiet": {func(i *Inventory) {
+			i.Add(leaf, renewing(day))
+			i.Add(old, Sighting{Location: renewing(0).Location, Standing: InChain})
+		}, OK},
 	} {
 		inv := &Inventory{}
 		inv.Add(old, in("bundle"))
@@ -76,6 +85,22 @@ func TestAHostCannotExcuseWhatTheScanSawItself(t *testing.T) {
 	forged.Add(c, Sighting{Origin: FromKubelet, RenewAt: c.NotAfter})
 	inv.Merge("host", now, forged)
 	assert.Equal(t, Critical, Judge(inv, rules, now).Worst())
+}
+
+func TestAHostCannotSupersedeWhatTheScanSawItself(t *testing.T) {
+	inv, forged := &Inventory{}, &Inventory{}
+	inv.Add(cert("ca", "ca", 3), Sighting{Location: in("chain").Location, Standing: InChain})
+	forged.Add(cert("ca", "ca", 300), in("chain"))
+	inv.Merge("host", now, forged)
+	assert.Equal(t, Critical, Judge(inv, rules, now).Worst())
+}
+
+func TestAnOldRevisionTakesNothingFromAHostsEvidence(t *testing.T) {
+	c, inv, host := cert("leaf", "ca", 3), &Inventory{}, &Inventory{}
+	inv.Add(c, Sighting{Standing: OldRevision})
+	host.Add(c, Sighting{Origin: FromOperator, RenewAt: now.Add(-time.Hour)})
+	inv.Merge("host", now.Add(-2*time.Hour), host)
+	assert.Equal(t, OK, Judge(inv, rules, now).Worst())
 }
 
 func TestIgnore(t *testing.T) {

@@ -3,6 +3,8 @@ package expiry
 import (
 	"cmp"
 	"strings"
+
+	"github.com/nodevouch/nodevouch/pkg/certs"
 )
 
 // Source is the kind of place that bytes come from.
@@ -61,7 +63,7 @@ func compareLocations(a, b Location) int {
 }
 
 // Reason is the stable code of a problem. Those of package certs are among them.
-type Reason string
+type Reason = certs.Reason
 
 // The reasons.
 const (

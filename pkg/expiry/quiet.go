@@ -16,22 +16,29 @@ type judge struct {
 	now      time.Time
 	reported map[string]time.Time
 
-	families  map[string][]*Entry // CAs, by their subject without its generation
-	issued    map[string][]*Entry // by issuer
-	operators []*Entry            // OpenShift's own signers
+	families   map[string][]*Entry // CAs, by their subject without its generation
+	casAt      map[Location][]*Entry
+	issued     map[string][]*Entry // by issuer
+	dependedOn map[*Entry]bool     // hasDependant's answers, as one CA can be in thousands of places
+	operators  []*Entry            // OpenShift's own signers
 }
 
 func newJudge(inv *Inventory, rules Rules, now time.Time) *judge {
 	j := &judge{rules: rules, ignore: compile(rules.Ignore), now: now, reported: inv.reported,
-		families: map[string][]*Entry{}, issued: map[string][]*Entry{}}
+		families: map[string][]*Entry{}, casAt: map[Location][]*Entry{}, issued: map[string][]*Entry{}, dependedOn: map[*Entry]bool{}}
 	for _, e := range inv.Entries {
-		if e.IsCA {
-			j.families[family(e)] = append(j.families[family(e)], e)
+		j.issued[e.Issuer] = append(j.issued[e.Issuer], e)
+		if !e.IsCA {
+			continue
 		}
-		if e.IsCA && operatorSigner.MatchString(e.Subject) {
+		j.families[family(e)] = append(j.families[family(e)], e)
+		if operatorSigner.MatchString(e.Subject) {
 			j.operators = append(j.operators, e)
 		}
-		j.issued[e.Issuer] = append(j.issued[e.Issuer], e)
+		for i := range e.Sightings {
+			at := e.Sightings[i].Location
+			j.casAt[at] = append(j.casAt[at], e)
+		}
 	}
 	return j
 }
@@ -39,7 +46,12 @@ func newJudge(inv *Inventory, rules Rules, now time.Time) *judge {
 // OpenShift ends each signer's name with the time at which it was made.
 var generation = regexp.MustCompile(`@\d+`)
 
-func family(ca *Entry) string { return generation.ReplaceAllString(ca.Subject, "") }
+func family(ca *Entry) string {
+	if !strings.Contains(ca.Subject, "@") {
+		return ca.Subject
+	}
+	return generation.ReplaceAllString(ca.Subject, "")
+}
 
 // excuse returns why nobody needs to act on a certificate, or "".
 func (j *judge) excuse(e *Entry) string {
@@ -52,10 +64,14 @@ func (j *judge) excuse(e *Entry) string {
 	return j.unneeded(e)
 }
 
+// seenHere reports whether this scan itself saw the certificate in use. Then a host's report, which can be forged, is no excuse for it.
+func (e *Entry) seenHere() bool {
+	return slices.ContainsFunc(e.Sightings, func(s Sighting) bool { return s.Host == "" && !s.retired() })
+}
+
 // rotation returns the sighting that gives the certificate most time. Evidence at one place covers its copies.
 func (e *Entry) rotation() (latest *Sighting) {
-	// A host's report can be forged, so it is no excuse for what this scan saw itself.
-	seenHere := slices.ContainsFunc(e.Sightings, func(s Sighting) bool { return s.Host == "" })
+	seenHere := e.seenHere()
 	for i := range e.Sightings {
 		s := &e.Sightings[i]
 		if !s.RenewAt.IsZero() && !s.retired() && (s.Host == "") == seenHere && (latest == nil || s.RenewAt.After(latest.RenewAt)) {
@@ -84,8 +100,6 @@ func (j *judge) onSchedule(e *Entry, s *Sighting) bool {
 
 // unneeded holds only if it holds at every place.
 func (j *judge) unneeded(e *Entry) (why string) {
-	successors := j.successors(e)
-	superseded := false
 	for i := range e.Sightings {
 		s := &e.Sightings[i]
 		var here string
@@ -98,51 +112,56 @@ func (j *judge) unneeded(e *Entry) (why string) {
 			here = "superseded: the kubelet no longer uses this file"
 		case s.Standing == OldRevision:
 			here = "superseded: it is only in old static-pod revisions"
-		case s.Standing == InChain && len(successors.cas) > 0, s.Standing != Presented && successors.places[s.Location]:
-			here, superseded = "superseded: a valid successor is beside it, and no live certificate depends on it", true
+		case e.IsCA && s.Standing != Presented && j.superseded(e, s):
+			here = "superseded: a valid successor is beside it, and no live certificate depends on it"
 		default:
 			return ""
 		}
 		why = cmp.Or(why, here)
 	}
-	if superseded && j.hasDependant(e, successors.cas) {
-		return ""
-	}
 	return why
 }
 
-type succession struct {
-	cas    []*Entry
-	places map[Location]bool
-}
-
-// successors returns the valid CAs of the same name that outlast ca.
-func (j *judge) successors(ca *Entry) (s succession) {
-	if !ca.IsCA {
-		return s
-	}
-	s.places = map[Location]bool{}
-	candidates := j.families[family(ca)]
-	if strings.HasSuffix(ca.Subject, ",OU=openshift") && madeByOperator(&ca.Certificate) {
-		candidates = j.operators // the installer's signers last a day, and their successors have other names
-	}
-	for _, other := range candidates {
-		if other.NotAfter.After(ca.NotAfter) && other.NotAfter.After(j.now) && !other.NotBefore.After(j.now) {
-			s.cas = append(s.cas, other)
-			for i := range other.Sightings {
-				s.places[other.Sightings[i].Location] = true
+// superseded reports whether a CA can expire at one place without harm.
+func (j *judge) superseded(ca *Entry, s *Sighting) bool {
+	replaced := false
+	for _, other := range j.casAt[s.Location] {
+		if j.succeeds(other, ca) {
+			if other.Subject == ca.Subject && other.KeyID != "" && other.KeyID == ca.KeyID {
+				return true // it vouches for everything that ca signed
 			}
+			replaced = true
 		}
 	}
-	return s
+	// A chain is replaced with its leaf, so its successor need not be here yet.
+	if !replaced && s.Standing == InChain {
+		replaced = slices.ContainsFunc(slices.Concat(j.families[family(ca)], j.operators), func(other *Entry) bool {
+			return j.succeeds(other, ca) && (other.seenHere() || !ca.seenHere())
+		})
+	}
+	if !replaced {
+		return false
+	}
+	if _, known := j.dependedOn[ca]; !known {
+		j.dependedOn[ca] = j.hasDependant(ca)
+	}
+	return !j.dependedOn[ca]
+}
+
+// succeeds reports whether next is a valid CA of the same name that outlasts ca.
+func (j *judge) succeeds(next, ca *Entry) bool {
+	if !next.NotAfter.After(ca.NotAfter) || !next.NotAfter.After(j.now) || next.NotBefore.After(j.now) {
+		return false
+	}
+	// The installer's signers last a day, and their successors have other names.
+	if strings.HasSuffix(ca.Subject, ",OU=openshift") && madeByOperator(&ca.Certificate) {
+		return operatorSigner.MatchString(next.Subject)
+	}
+	return family(next) == family(ca)
 }
 
 // hasDependant reports whether a certificate in use will break when ca expires.
-func (j *judge) hasDependant(ca *Entry, successors []*Entry) bool {
-	// A successor with the same name and key vouches for everything that ca signed.
-	if slices.ContainsFunc(successors, func(s *Entry) bool { return s.Subject == ca.Subject && s.KeyID != "" && s.KeyID == ca.KeyID }) {
-		return false
-	}
+func (j *judge) hasDependant(ca *Entry) bool {
 	return slices.ContainsFunc(j.issued[ca.Subject], func(e *Entry) bool {
 		live := e.NotAfter.After(j.now) && slices.ContainsFunc(e.Sightings, func(s Sighting) bool { return !s.retired() })
 		if !live || !e.IssuedBy(&ca.Certificate) || e.IsCA && family(e) == family(ca) {

@@ -78,3 +78,18 @@ func ProviderKey(id string) string {
 	}
 	return id
 }
+
+// ValidID reports whether id has the form of the cloud's instance IDs. Only such an ID is safe in a filter or a URL.
+func ValidID(cloud, id string) bool {
+	const hex = "0123456789abcdef"
+	switch cloud {
+	case AWS:
+		digits, ok := strings.CutPrefix(id, "i-")
+		return ok && len(digits) >= 8 && len(digits) <= 32 && strings.Trim(digits, hex) == ""
+	case OpenStack:
+		return slices.EqualFunc(strings.Split(id, "-"), []int{8, 4, 4, 4, 12}, func(digits string, length int) bool {
+			return len(digits) == length && strings.Trim(digits, hex) == ""
+		})
+	}
+	return false
+}

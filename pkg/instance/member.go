@@ -81,14 +81,14 @@ func (m Membership) Objection(i *Instance) string {
 }
 
 func otherCluster(i *Instance) string {
-	if id := i.ClusterID(); id != "" {
+	if id := i.clusterID(); id != "" {
 		return " and is tagged for cluster " + text.Quote(id)
 	}
 	return ""
 }
 
-// ClusterID returns the cluster that the instance's own tags name, if any.
-func (i *Instance) ClusterID() string {
+// clusterID returns the cluster that the instance's own tags name, if any.
+func (i *Instance) clusterID() string {
 	var ids []string
 	for key, value := range i.Tags {
 		if value != "" && key == "openshiftClusterID" {

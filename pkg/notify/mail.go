@@ -61,7 +61,13 @@ func (c Mail) Send(ctx context.Context, m *Message) error {
 
 	// go-mail heeds the context only while it dials.
 	sent := make(chan error, 1)
-	go func() { sent <- client.DialAndSendWithContext(ctx, msg) }()
+	go func() {
+		err := client.DialAndSendWithContext(ctx, msg)
+		if msg.IsDelivered() {
+			err = nil // only the goodbye failed
+		}
+		sent <- err
+	}()
 	select {
 	case err = <-sent:
 	case <-ctx.Done():

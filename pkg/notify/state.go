@@ -50,7 +50,8 @@ func (s *state) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.version = object.Version; s.version != "" {
+	s.version = object.Version
+	if s.version != "" {
 		err = store.Decode(object.Data, stateFormat, s)
 	}
 	if err != nil {
@@ -63,7 +64,8 @@ func (s *state) read(ctx context.Context) error {
 // save makes the changes, to the other run's state if one has written since.
 func (s *state) save(ctx context.Context, changes map[string]digest.Change) error {
 	for attempt := 1; ; attempt++ {
-		if s.Format = stateFormat; s.Channels == nil {
+		s.Format = stateFormat
+		if s.Channels == nil {
 			s.Channels = map[string]digest.Memory{}
 		}
 		for channel, change := range changes {

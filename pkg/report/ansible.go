@@ -60,9 +60,12 @@ func OpenShiftAnsible(w io.Writer, r *expiry.Report, host string, warnDays int, 
 	h := &ansibleHost{Etcd: none, Kubeconfigs: none, OCPCerts: none, Registry: none, Router: none, Meta: ansibleMeta{
 		CheckedAtTime:  r.ScannedAt.Local().Format(layout),
 		WarnBeforeDate: r.ScannedAt.Local().AddDate(0, 0, warnDays).Format(layout),
-		ShowAll:        map[bool]string{true: "True", false: "False"}[all],
+		ShowAll:        "False",
 		WarningDays:    warnDays,
 	}}
+	if all {
+		h.Meta.ShowAll = "True"
+	}
 	report := ansibleReport{Data: map[string]*ansibleHost{host: h}}
 
 	for _, f := range r.Findings {

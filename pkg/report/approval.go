@@ -24,9 +24,8 @@ type Machine struct {
 	Finished bool   `json:"finished"`
 	Step     string `json:"step"`
 	Message  string `json:"message"`
-	// Overdue says that it was expected to be further, and Ended that there is no more to wait for.
+	// Overdue says that it was expected to be further.
 	Overdue bool `json:"-"`
-	Ended   bool `json:"-"`
 }
 
 // NewApproval returns the result, with empty lists for nil ones.

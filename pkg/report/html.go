@@ -125,7 +125,7 @@ func drawBars(periods []period) {
 		tallest = max(tallest, p.Count)
 	}
 	for n := range periods {
-		for _, status := range []expiry.Status{expiry.OK, expiry.Warning, expiry.Critical, expiry.Expired} {
+		for _, status := range expiry.Statuses() {
 			if count := periods[n].byStatus[status]; count > 0 {
 				periods[n].Bars = append(periods[n].Bars, bar{status, max(float64(100*count/tallest), leastVisible)})
 			}

@@ -32,7 +32,7 @@ func Prometheus(w io.Writer, r *expiry.Report) error {
 		fmt.Fprintf(out, "%s{sha256=\"%s\"} %d\n", name, label(f.SHA256), f.Status.Rank())
 	}
 	name = gauge("certificates", "Certificates by status.")
-	for _, status := range []expiry.Status{expiry.OK, expiry.Warning, expiry.Critical, expiry.Expired} {
+	for _, status := range expiry.Statuses() {
 		fmt.Fprintf(out, "%s{status=\"%s\"} %d\n", name, status, r.Count(status))
 	}
 	name = gauge("scan_problems", "Places that could not be read.")

@@ -3,6 +3,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"io"
 	"strings"
@@ -52,9 +53,7 @@ type row struct {
 
 func (tb *table) add(c colour, cells []string, notes ...string) {
 	for i, cell := range cells {
-		if cells[i] = text.Line(cell); cell == "" {
-			cells[i] = "-"
-		}
+		cells[i] = cmp.Or(text.Line(cell), "-")
 	}
 	tb.rows = append(tb.rows, row{c, cells, notes})
 }

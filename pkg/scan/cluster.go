@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -41,17 +42,13 @@ func (s *scanner) scanCluster(ctx context.Context, c Cluster) error {
 
 	var lists errgroup.Group
 	lists.SetLimit(parallelLists)
-	start := func(sources []expiry.Source, namespace string) {
-		for _, source := range sources {
-			lists.Go(func() error { s.scanObjects(ctx, c, source, namespace); return nil })
+	if s.Cluster && len(s.Namespaces) == 0 {
+		for _, source := range slices.Concat(namespacedSources, clusterWideSources) {
+			lists.Go(func() error { s.scanObjects(ctx, c, source, ""); return nil })
 		}
 	}
-	if s.Cluster && len(s.Namespaces) == 0 {
-		start(namespacedSources, "")
-		start(clusterWideSources, "")
-	}
 	for _, namespace := range s.Namespaces {
-		start(namespacedSources, namespace)
+		lists.Go(func() error { s.scanNamespace(ctx, c, namespace); return nil })
 	}
 	if s.Kubelets {
 		s.scanKubelets(ctx, c)
@@ -88,15 +85,32 @@ func (s *scanner) scanCredential(ctx context.Context, c Cluster) (ca []byte) {
 	return credential.CA
 }
 
-func (s *scanner) scanObjects(ctx context.Context, c Cluster, source expiry.Source, namespace string) {
+// scanNamespace knows that every namespace is given a ConfigMap or a token's Secret, and that listing one that is not there is no error.
+func (s *scanner) scanNamespace(ctx context.Context, c Cluster, namespace string) {
+	bare := true
+	for _, source := range namespacedSources {
+		if !s.scanObjects(ctx, c, source, namespace) {
+			bare = false
+		}
+	}
+	if bare {
+		s.problem(expiry.Location{Source: expiry.Secret, Name: namespace}, expiry.NothingFound,
+			"the namespace has no Secret and no ConfigMap, so it most likely does not exist; check --namespace")
+	}
+}
+
+// scanObjects reports whether the list is known to be empty.
+func (s *scanner) scanObjects(ctx context.Context, c Cluster, source expiry.Source, namespace string) (none bool) {
 	o := objects{scanner: s, source: source, latest: map[string]int{}}
 	if source == expiry.Secret {
 		var err error
 		o.renewals, err = c.Renewals(ctx, namespace)
 		s.listFailed(ctx, expiry.CertManager, namespace, err)
 	}
-	s.listFailed(ctx, source, namespace, c.Holders(ctx, source, namespace, o.read))
-	o.recordRevisions()
+	err := c.Holders(ctx, source, namespace, o.take)
+	s.listFailed(ctx, source, namespace, err)
+	o.finish(ctx)
+	return err == nil && o.taken == 0
 }
 
 func (s *scanner) listFailed(ctx context.Context, source expiry.Source, namespace string, err error) {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -108,4 +110,29 @@ func TestWhatOnlyLooksManagedIsNotQuiet(t *testing.T) {
 	o.put(expiry.Secret, cluster.Holder{Name: "user-serving-cert-000"}, "tls.crt", testpki.Expiring("user's", 20))
 	o.put(expiry.Secret, cluster.Holder{Name: "person"}, "tls.crt", aged("a person's", 10, csrSigner))
 	assert.Equal(t, []string{"a person's", "issuing CA", "past its refresh period", "root beside it", "service", "user's"}, alerting(t, o))
+}
+
+// slowList notes how many certificates the scan had found when the list ended.
+type slowList struct {
+	*openShift
+	found, atTheEnd atomic.Int64
+}
+
+func (l *slowList) Holders(ctx context.Context, source expiry.Source, namespace string, each func(cluster.Holder)) error {
+	err := l.openShift.Holders(ctx, source, namespace, each)
+	if source == expiry.Secret {
+		l.atTheEnd.Store(l.found.Load())
+	}
+	return err
+}
+
+func TestKeyStoresDoNotHoldUpTheList(t *testing.T) {
+	store := cluster.Holder{Name: "store", Values: []cluster.Value{
+		{Key: "keystore", Data: testpki.Must(os.ReadFile("../../testdata/keystores/openssl.p12"))}, {Key: "password", Data: []byte("secret")}}}
+	c := &slowList{openShift: &openShift{serving: testpki.Expiring("api", 100), objects: map[expiry.Source][]cluster.Holder{expiry.Secret: {store}}}}
+	inventory, err := Run(t.Context(), Plan{Cluster: true, OnProgress: func(n int) { c.found.Store(int64(n)) }}, c)
+	assert.NoError(t, err)
+	assert.Empty(t, inventory.Problems)
+	assert.Equal(t, int64(1), c.atTheEnd.Load(), "only the API server's own")
+	assert.Greater(t, len(inventory.Entries), 1)
 }

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodevouch/nodevouch/internal/fault"
-	"github.com/nodevouch/nodevouch/pkg/certs"
 	"github.com/nodevouch/nodevouch/pkg/expiry"
 )
 
@@ -54,17 +53,6 @@ func (s *scanner) scanKubelets(ctx context.Context, c Cluster) {
 		}
 	}
 	s.dialAll(ctx, endpoints)
-}
-
-// kubeletServing tells a certificate that the kubelet asked the cluster for from one that it made itself, as NAME@TIME.
-func kubeletServing(all []certs.Certificate, n int) expiry.Sighting {
-	switch name := certs.CommonName(all[0].Subject); {
-	case strings.HasPrefix(name, "system:node:"):
-		return issuedBy(expiry.FromKubelet)(all, n)
-	case strings.Contains(name, "@"):
-		return expiry.Sighting{Origin: expiry.FromKubeletItself}
-	}
-	return expiry.Sighting{}
 }
 
 func (s *scanner) dialAll(ctx context.Context, endpoints []endpoint) {

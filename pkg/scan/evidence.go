@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"strings"
+
 	"github.com/nodevouch/nodevouch/pkg/certs"
 	"github.com/nodevouch/nodevouch/pkg/expiry"
 )
@@ -44,4 +46,31 @@ func byContent(all []certs.Certificate, n int) expiry.Sighting {
 		return trustBundle(all, n)
 	}
 	return expiry.Sighting{}
+}
+
+// inUse is the evidence of a file that a configuration names, which is therefore no leftover.
+func inUse(tell evidence) evidence {
+	return func(all []certs.Certificate, n int) expiry.Sighting {
+		if sighting := tell(all, n); sighting.Standing != expiry.OldKubeletFile {
+			return sighting
+		}
+		return expiry.Sighting{}
+	}
+}
+
+// kubeletServing tells a certificate that the kubelet asked the cluster for from one that it made itself, as NAME@TIME.
+func kubeletServing(all []certs.Certificate, n int) expiry.Sighting {
+	switch name := certs.CommonName(all[0].Subject); {
+	case strings.HasPrefix(name, "system:node:"):
+		return issuedBy(expiry.FromKubelet)(all, n)
+	case strings.Contains(name, "@"):
+		return expiry.Sighting{Origin: expiry.FromKubeletItself}
+	}
+	return expiry.Sighting{}
+}
+
+// presents reports whether a place's first certificate is one that a server sends, or that lies beside its key.
+func presents(at expiry.Location, found certs.Found) bool {
+	served := at.Source == expiry.Endpoint || at.Source == expiry.Kubelet || at.Source == expiry.APIServer
+	return served || found.Other || at.Detail == "tls.crt"
 }

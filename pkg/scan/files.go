@@ -140,7 +140,7 @@ func (f *files) read(next file, buf *bytes.Buffer) {
 	if err != nil {
 		f.problem(at, yamlReason(err), "the kubeconfig is %v, so certificates in it may have been missed", err)
 	}
-	found := besides(certs.Decode(data, f.Passwords), f.follow(next.path, references))
+	found := besides(certs.Decode(data, f.Passwords), f.readReferences(next.path, references))
 	if !empty(found) {
 		f.record(at, found, f.evidenceAt(next.path))
 	} else if err == nil && !isKubeconfig && !found.Other && (next.named || certificateName(next.path)) {
@@ -154,14 +154,14 @@ func (f *files) read(next file, buf *bytes.Buffer) {
 
 func yamlReason(err error) expiry.Reason {
 	if errors.Is(err, text.ErrTooLarge) {
-		return expiry.Reason(certs.TooLarge)
+		return certs.TooLarge
 	}
-	return expiry.Reason(certs.Damaged)
+	return certs.Damaged
 }
 
-// follow reads what a configuration holds or names. A relative path starts from
+// readReferences reads what a configuration holds or names. A relative path starts from
 // the configuration's own folder, whatever the working one is.
-func (f *files) follow(config string, references []reference) (found []certs.Found) {
+func (f *files) readReferences(config string, references []reference) (found []certs.Found) {
 	for _, r := range references {
 		if r.data != "" {
 			found = append(found, f.expect(expiry.Location{Source: expiry.File, Name: config, Detail: r.detail}, []byte(r.data), f.evidenceAt(config)))
@@ -179,16 +179,6 @@ func (f *files) follow(config string, references []reference) (found []certs.Fou
 		}
 	}
 	return found
-}
-
-// inUse is the evidence of a file that a configuration names, which is therefore no leftover.
-func inUse(tell evidence) evidence {
-	return func(all []certs.Certificate, n int) expiry.Sighting {
-		if sighting := tell(all, n); sighting.Standing != expiry.OldKubeletFile {
-			return sighting
-		}
-		return expiry.Sighting{}
-	}
 }
 
 func beside(config, path string) string {
@@ -212,7 +202,7 @@ func (f *files) failed(at expiry.Location, err error) {
 	case errors.Is(err, errNotAFile):
 		f.problem(at, expiry.NotAFile, "it is a folder, pipe, socket or device where a file should be")
 	case errors.Is(err, text.ErrTooLarge):
-		f.problem(at, expiry.Reason(certs.TooLarge), "it is %v; if it holds no certificate, add it to --ignore", err)
+		f.problem(at, certs.TooLarge, "it is %v; if it holds no certificate, add it to --ignore", err)
 	default:
 		f.problem(at, expiry.Unreadable, "%v", err)
 	}

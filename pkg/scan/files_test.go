@@ -263,7 +263,7 @@ func FuzzConfigs(f *testing.F) {
 		data = text.Decode(data)
 		files := &files{scanner: &scanner{inventory: &expiry.Inventory{}}, disk: disk(root), visited: map[string]bool{}, revisions: map[string]int{}}
 		references, _, err := readKubeconfig(data)
-		files.follow("/config", references)
+		files.readReferences("/config", references)
 		require.GreaterOrEqual(t, len(files.inventory.Problems)+len(files.inventory.Entries), min(len(references), 1), "a reference is never dropped")
 		for _, err := range []error{err, files.readOriginConfig(t.Context(), "/config", data), files.readEtcdConf(t.Context(), "/config", data), files.readPaths(t.Context(), "/config", data)} {
 			if err != nil {

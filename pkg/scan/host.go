@@ -14,6 +14,9 @@ import (
 	"github.com/nodevouch/nodevouch/pkg/expiry"
 )
 
+// DefaultOriginDir is where OpenShift 3 keeps its configuration.
+const DefaultOriginDir = "/etc/origin"
+
 // hostPlaces are read if they exist. Only the last part of one may have a *.
 var hostPlaces = []string{
 	// kubeadm, and kubespray's name for its folder
@@ -40,7 +43,7 @@ func HostName(root string) string {
 	return strings.TrimSpace(name)
 }
 
-func (f *files) originDir() string { return cmp.Or(f.OriginDir, "/etc/origin") }
+func (f *files) originDir() string { return cmp.Or(f.OriginDir, DefaultOriginDir) }
 
 func (f *files) visitHost(ctx context.Context) {
 	origin := f.originDir()

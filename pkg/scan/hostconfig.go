@@ -46,7 +46,7 @@ func (f *files) readOriginConfig(ctx context.Context, path string, data []byte) 
 		add := func(section string, t tlsFiles) {
 			for key, named := range map[string]string{"certFile": t.CertFile, "ca": t.CA, "clientCA": t.ClientCA, "masterCA": t.MasterCA} {
 				if named != "" {
-					f.follow(path, []reference{newReference(section+"."+key, "", named)})
+					f.readReferences(path, []reference{newReference(section+"."+key, "", named)})
 				}
 			}
 		}
@@ -80,7 +80,7 @@ func (f *files) readEtcdConf(_ context.Context, path string, data []byte) error 
 	}
 	for key, named := range last {
 		if named != "" {
-			f.follow(path, []reference{{detail: key, path: named}})
+			f.readReferences(path, []reference{{detail: key, path: named}})
 		}
 	}
 	return nil
@@ -92,7 +92,7 @@ var namedPath = regexp.MustCompile(`(--[a-z-]*(?:cert-?file|ca-?file|client-cert
 func (f *files) readPaths(_ context.Context, path string, data []byte) error {
 	for _, m := range namedPath.FindAllStringSubmatch(string(data), -1) {
 		if f.disk.exists(m[2]) {
-			f.follow(path, []reference{{detail: m[1], path: m[2]}})
+			f.readReferences(path, []reference{{detail: m[1], path: m[2]}})
 		}
 	}
 	return nil

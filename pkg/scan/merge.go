@@ -121,7 +121,7 @@ func (m *merger) mergeHost(ctx context.Context, host string) error {
 	case object.Version == "":
 		m.problem(host, expiry.HostSilent, "its report is missing; "+remedy)
 	case err != nil:
-		m.problem(host, expiry.Reason(certs.Damaged), "its report is %v; have the host push again", err)
+		m.problem(host, certs.Damaged, "its report is %v; have the host push again", err)
 	case report.ScannedAt.After(m.now.Add(time.Hour)):
 		m.problem(host, expiry.HostSilent, "its report is dated %s, in the future; set the host's clock", text.Time(report.ScannedAt))
 	case m.now.Sub(report.ScannedAt) > silentAfter:

@@ -1,7 +1,9 @@
 package scan
 
 import (
+	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/nodevouch/nodevouch/internal/text"
@@ -10,11 +12,20 @@ import (
 	"github.com/nodevouch/nodevouch/pkg/expiry"
 )
 
+// Past this, key stores are opened as they come.
+const maxKeyStoreBytes = 32 << 20
+
 // objects is the scan of one list.
 type objects struct {
 	*scanner
 	source   expiry.Source
 	renewals map[string]cluster.Renewal
+
+	taken int
+
+	// Opening a key store can take seconds, and the API server gives a page a minute, so those wait for the end of the list.
+	keyStores     []cluster.Holder
+	keyStoreBytes int
 
 	// Whether a revision is old shows only at the end of the list.
 	revisions []revision
@@ -26,6 +37,18 @@ type revision struct {
 	number    int
 	at        expiry.Location
 	found     certs.Found
+}
+
+func (o *objects) take(h cluster.Holder) {
+	o.taken++
+	if o.keyStoreBytes > maxKeyStoreBytes || !slices.ContainsFunc(h.Values, func(v cluster.Value) bool { return certs.IsPKCS12(v.Data) }) {
+		o.read(h)
+		return
+	}
+	o.keyStores = append(o.keyStores, h)
+	for _, v := range h.Values {
+		o.keyStoreBytes += len(v.Data)
+	}
 }
 
 func (o *objects) read(h cluster.Holder) {
@@ -73,7 +96,13 @@ func passwordsIn(h cluster.Holder) (passwords []string) {
 	return passwords
 }
 
-func (o *objects) recordRevisions() {
+// finish does what had to wait for the end of the list.
+func (o *objects) finish(ctx context.Context) {
+	for _, h := range o.keyStores {
+		if ctx.Err() == nil {
+			o.read(h)
+		}
+	}
 	for _, r := range o.revisions {
 		if r.number < o.latest[r.namespace] {
 			o.record(r.at, r.found, always(expiry.Sighting{Standing: expiry.OldRevision}))

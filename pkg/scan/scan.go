@@ -80,13 +80,12 @@ type scanner struct {
 // record adds what the decoder found at a place.
 func (s *scanner) record(at expiry.Location, found certs.Found, tell evidence) {
 	for _, p := range found.Problems {
-		s.problem(at, expiry.Reason(p.Reason), "%s", p.Message)
+		s.problem(at, p.Reason, "%s", p.Message)
 	}
 	for n, c := range found.Certificates {
 		sighting := tell(found.Certificates, n)
 		sighting.Location = at
-		served := at.Source == expiry.Endpoint || at.Source == expiry.Kubelet || at.Source == expiry.APIServer
-		if n == 0 && sighting.Standing == "" && (served || found.Other || at.Detail == "tls.crt") {
+		if n == 0 && sighting.Standing == "" && presents(at, found) {
 			sighting.Standing = expiry.Presented
 		}
 		s.add(c, sighting)

@@ -131,7 +131,7 @@ func (s *server) routes() http.Handler {
 }
 
 func (s *server) takeLaunch(door string, e event.Launch) error {
-	launch, ok := s.Follow(e, time.Now())
+	launch, ok := s.LaunchFor(e, time.Now())
 	if !ok {
 		return nil
 	}

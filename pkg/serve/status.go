@@ -92,7 +92,7 @@ func (s *status) swept(a *report.Approval) {
 }
 
 func (s *status) scanned(r *expiry.Report) {
-	for _, status := range []expiry.Status{expiry.OK, expiry.Warning, expiry.Critical, expiry.Expired} {
+	for _, status := range expiry.Statuses() {
 		s.certificates.WithLabelValues(string(status)).Set(float64(r.Count(status)))
 	}
 	s.problems.Set(float64(len(r.Problems)))
@@ -110,8 +110,10 @@ func (s *status) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	code := http.StatusOK
 	s.mu.Lock()
 	for part, failing := range s.failing {
-		if health.Parts[part] = "ok"; failing {
-			code, health.Status, health.Parts[part] = http.StatusServiceUnavailable, "failing", "failing"
+		health.Parts[part] = "ok"
+		if failing {
+			code = http.StatusServiceUnavailable
+			health.Status, health.Parts[part] = "failing", "failing"
 		}
 	}
 	s.mu.Unlock()

@@ -71,7 +71,7 @@ func (c *Cloud) Find(ctx context.Context, q instance.Query, members instance.Mem
 			private = append(private, addr)
 		} else if addr, ok := addressIn(short, "ec2-"); ok {
 			public = append(public, addr)
-		} else if isInstanceID(short) {
+		} else if instance.ValidID(instance.AWS, short) {
 			ids = append(ids, short)
 		}
 	}
@@ -190,11 +190,6 @@ func addressIn(label, prefix string) (string, bool) {
 	dashed, ok := strings.CutPrefix(label, prefix)
 	addr, err := netip.ParseAddr(strings.ReplaceAll(dashed, "-", "."))
 	return addr.String(), ok && err == nil && addr.Is4()
-}
-
-func isInstanceID(label string) bool {
-	digits, ok := strings.CutPrefix(label, "i-")
-	return ok && len(digits) >= 8 && len(digits) <= 32 && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
 func publicAddresses(i instance.Instance) (addrs []string) {

@@ -3,6 +3,7 @@ package nova
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/gophercloud/gophercloud/v2/pagination"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodevouch/nodevouch/internal/lazy"
@@ -81,21 +81,31 @@ func (c *Cloud) Members(ctx context.Context, members instance.Membership) (found
 	return found, err
 }
 
+// list asks the catalog's endpoint for every page. Nova's own links may lack the scheme and the host of a proxy before it.
+// It states no limit, since with one Nova would not tell of a cell that is down.
 func (c *Cloud) list(ctx context.Context, s *session) (found []instance.Instance, err error) {
-	err = servers.List(s.compute, nil).EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
-		var listed []server
-		if err := servers.ExtractServersInto(page, &listed); err != nil {
-			return false, err
+	for query := ""; ; {
+		var page struct {
+			Servers []server           `json:"servers"`
+			Links   []gophercloud.Link `json:"servers_links"`
 		}
-		for _, server := range listed {
+		if _, err := s.compute.Get(ctx, s.compute.ServiceURL("servers", "detail")+query, &page, nil); err != nil { //nolint:bodyclose // Get has closed it
+			return nil, err
+		}
+		if page.Servers == nil {
+			return nil, errors.New("its answer is no list of servers")
+		}
+		for _, server := range page.Servers {
 			if server.Status == "UNKNOWN" && server.Name == "" {
-				return false, fmt.Errorf("the cell of server %s is down, so no name can be proved unique", server.ID)
+				return nil, fmt.Errorf("the cell of server %s is down, so no name can be proved unique", server.ID)
 			}
-			found = append(found, server.convert(c.domains))
+			found = append(found, server.convert(c.domains, s.keepsDots))
 		}
-		return true, nil
-	})
-	return found, err
+		if len(page.Servers) == 0 || !slices.ContainsFunc(page.Links, func(l gophercloud.Link) bool { return l.Rel == "next" }) {
+			return found, nil
+		}
+		query = "?marker=" + url.QueryEscape(found[len(found)-1].ID)
+	}
 }
 
 func (c *Cloud) read(ctx context.Context, s *session, ids []string) (found []instance.Instance, err error) {
@@ -106,7 +116,7 @@ func (c *Cloud) read(ctx context.Context, s *session, ids []string) (found []ins
 		case err != nil:
 			return nil, err
 		case server.Project == s.project: // an admin can read any project's
-			found = append(found, server.convert(c.domains))
+			found = append(found, server.convert(c.domains, s.keepsDots))
 		}
 	}
 	return found, nil

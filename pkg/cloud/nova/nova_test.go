@@ -39,16 +39,17 @@ func find(t *testing.T, c *Cloud, name string) ([]instance.Instance, error) {
 }
 
 func TestCapturedServers(t *testing.T) {
-	for _, highest := range []string{"2.93", "2.60"} { // Zed and Queens
+	for highest, host := range map[string]string{"2.93": "worker-01-example-com", "2.60": "worker-01.example.com"} { // Zed and Queens
 		server, _, c := replay(t, false)
 		server.Edit("2.93", highest)
 
-		found, err := find(t, c, "worker-01-example-com.novalocal")
+		short := instance.Short(host)
+		found, err := find(t, c, short+".novalocal")
 		require.NoError(t, err)
 		require.Len(t, found, 1)
 		i := &found[0]
-		assert.Equal(t, []string{"worker_01.example.com", "worker-01-example-com"}, i.Names)
-		assert.True(t, i.AnswersTo("worker-01-example-com.novalocal") && i.AnswersTo("worker-01-example-com.corp"))
+		assert.Equal(t, []string{"worker_01.example.com", host}, i.Names)
+		assert.True(t, i.AnswersTo(short+".novalocal") && i.AnswersTo(short+".corp"))
 		assert.Equal(t, "[10.10.0.98] []", fmt.Sprint(i.PrivateIPs, i.PublicIPs), "accessIPv4 is free text")
 		assert.Equal(t, time.Date(2026, 12, 25, 10, 35, 31, 0, time.UTC), i.Started, "the start, and neither the launch nor the reboot")
 		assert.True(t, i.HasProviderID("openstack://RegionOne/"+testnova.OneNIC))
@@ -102,6 +103,13 @@ func TestFailuresNameTheService(t *testing.T) {
 	assert.ErrorContains(t, err, "no name can be proved unique")
 }
 
+func TestAnAnswerWithoutServersIsNoEmptyProject(t *testing.T) {
+	server, _, c := replay(t, false)
+	server.Replace("/v2.1/servers/detail", `{"message": "maintenance"}`)
+	_, err := find(t, c, "worker-02")
+	assert.EqualError(t, err, "Nova cannot be asked: its answer is no list of servers")
+}
+
 func TestAPrivateCA(t *testing.T) {
 	server, credentials, c := replay(t, true)
 	_, err := find(t, c, "worker-02")
@@ -146,7 +154,7 @@ func TestLastStart(t *testing.T) {
 }
 
 func TestSanitize(t *testing.T) {
-	for name, want := range map[string]string{"My Server_1.x": "my-server-1-x", "-a(b)\u4e16.": "ab", strings.Repeat("a", 62) + ".b": strings.Repeat("a", 62)} {
-		assert.Equal(t, want, sanitize(name))
+	for name, want := range map[string]string{"My Server_1.x": "my-server-1-x", "-a(b)\u4e16.": "ab", "w\u00f6rker": "w\u00f6rker", strings.Repeat("a", 62) + ".b": strings.Repeat("a", 62)} {
+		assert.Equal(t, want, sanitize(name, false))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -30,24 +31,25 @@ type address struct {
 	Type string             `json:"OS-EXT-IPS:type"`
 }
 
-func (s server) convert(domains []string) instance.Instance {
+func (s server) convert(domains []string, keepsDots bool) instance.Instance {
 	i := instance.Instance{
 		Cloud:      instance.OpenStack,
 		ID:         s.ID,
 		ProviderID: "openstack:///" + s.ID,
 		State:      state(s.Status),
 		Started:    later(s.Created, time.Time(s.Launched)),
-		Names:      instance.Names(s.Name, s.Hostname, sanitize(s.Name)),
+		Names:      instance.Names(s.Name, s.Hostname, sanitize(s.Name, keepsDots)),
 		Domains:    domains,
 		Tags:       map[string]string{},
 	}
 	for _, tag := range s.Tags {
 		key, value, _ := strings.Cut(tag, "=")
-		i.Tags[tag], i.Tags[key] = "", value
+		i.Tags[tag] = ""
+		i.Tags[key] = value
 	}
 	maps.Copy(i.Tags, s.Metadata)
 
-	// gophercloud decodes into maps, so the order of attachment is lost; by name is at least stable.
+	// A JSON object has no order, so the networks go by name.
 	for _, network := range slices.Sorted(maps.Keys(s.Addresses)) {
 		for _, a := range s.Addresses[network] {
 			if a.Type == "floating" {
@@ -80,17 +82,17 @@ func state(status string) instance.State {
 }
 
 // sanitize returns the host name that Nova derives from a server's name.
-func sanitize(name string) string {
+func sanitize(name string, keepsDots bool) string {
 	const maxLabel = 63
-	latin1 := slices.DeleteFunc([]rune(name), func(r rune) bool { return r > 0xff })
+	latin1 := slices.DeleteFunc([]rune(name), func(r rune) bool { return r > unicode.MaxLatin1 })
 	host := strings.Map(func(r rune) rune {
 		switch {
-		case r == ' ' || r == '_' || r == '.':
+		case r == ' ' || r == '_' || r == '.' && !keepsDots:
 			return '-'
-		case r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z':
+		case r == '-' || r == '.' || unicode.IsLetter(r) || unicode.IsNumber(r):
 			return r
 		}
 		return -1
 	}, string(latin1[:min(len(latin1), maxLabel)]))
-	return strings.Trim(strings.ToLower(host), "-")
+	return strings.Trim(strings.ToLower(host), ".-")
 }

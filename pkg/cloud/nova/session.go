@@ -33,6 +33,8 @@ var microversions = []int{90, 69, 26}
 type session struct {
 	compute *gophercloud.ServiceClient
 	project string
+	// keepsDots says that Nova is so old that it leaves the dots in a host name.
+	keepsDots bool
 }
 
 // with runs call, and logs in anew if Nova rejects the token. That reads the
@@ -101,6 +103,8 @@ func (s *session) negotiate(ctx context.Context) error {
 		return err
 	}
 	_, highest, _ := utils.ParseMicroversion(document.Version.Version)
+	const wallaby = 88
+	s.keepsDots = highest < wallaby
 	for _, minor := range microversions {
 		if minor <= highest {
 			s.compute.Microversion = fmt.Sprintf("2.%d", minor)

@@ -75,12 +75,11 @@ func (f *files) evidenceAt(path string) evidence {
 
 // inTrustStore follows links only in /etc/ssl/certs, where Debian has one for each root beside the host's own certificates.
 func (f *files) inTrustStore(path string) bool {
+	var target string
 	if strings.Contains(path, "/etc/ssl/certs/") {
-		if resolved, err := f.disk.resolve(path); err == nil {
-			path += "\x00" + resolved
-		}
+		target, _ = f.disk.resolve(path) // the file was just read
 	}
-	return slices.ContainsFunc(trustBundlePaths, func(bundle string) bool { return strings.Contains(path, bundle) })
+	return slices.ContainsFunc(trustBundlePaths, func(bundle string) bool { return strings.Contains(path, bundle) || strings.Contains(target, bundle) })
 }
 
 func (f *files) inOldRevision(path string) bool {
