@@ -42,32 +42,32 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/pkg/{event,instance,csr,certs,expiry,digest}/**", "!$test"]
+          files: ["**/pkg/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/crypto, software.sslmate.com, github.com/nodevouch/nodevouch/internal/text,
             github.com/nodevouch/nodevouch/pkg/instance, github.com/nodevouch/nodevouch/pkg/certs, github.com/nodevouch/nodevouch/pkg/expiry]
         no-io:
-          files: ["**/pkg/{event,instance,csr,certs,expiry,digest}/**", "!$test"]
+          files: ["**/pkg/**", "!$test"]
           deny: [{pkg: os, desc: no I/O}, {pkg: net/http, desc: no I/O}, {pkg: log, desc: no I/O}]
         edges:
-          files: ["**/pkg/{cloud,metadata,cluster,secret,store,notify,webhook,report}/**"]
+          files: ["**/internal/{cloud,metadata,cluster,secret,store,notify,webhook,report}/**"]
           deny:
-            - {pkg: github.com/nodevouch/nodevouch/pkg/approve, desc: an edge knows no job}
-            - {pkg: github.com/nodevouch/nodevouch/pkg/scan, desc: an edge knows no job}
-            - {pkg: github.com/nodevouch/nodevouch/pkg/doctor, desc: an edge knows no job}
+            - {pkg: github.com/nodevouch/nodevouch/internal/approve, desc: an edge knows no job}
+            - {pkg: github.com/nodevouch/nodevouch/internal/scan, desc: an edge knows no job}
+            - {pkg: github.com/nodevouch/nodevouch/internal/doctor, desc: an edge knows no job}
         below-the-wiring:
-          files: ["**/pkg/**", "**/internal/**", "!**/pkg/{config,app,serve,cli}/**"]
+          files: ["**/internal/**", "!**/internal/{config,app,serve,cli}/**"]
           deny:
-            - {pkg: github.com/nodevouch/nodevouch/pkg/config, desc: settings arrive as plain values}
-            - {pkg: github.com/nodevouch/nodevouch/pkg/app$, desc: wiring}
-            - {pkg: github.com/nodevouch/nodevouch/pkg/serve, desc: wiring}
-            - {pkg: github.com/nodevouch/nodevouch/pkg/cli, desc: wiring}
+            - {pkg: github.com/nodevouch/nodevouch/internal/config, desc: settings arrive as plain values}
+            - {pkg: github.com/nodevouch/nodevouch/internal/app$, desc: wiring}
+            - {pkg: github.com/nodevouch/nodevouch/internal/serve, desc: wiring}
+            - {pkg: github.com/nodevouch/nodevouch/internal/cli, desc: wiring}
         never-proof:
-          files: ["**/pkg/**", "!**/pkg/cli/**"]
-          deny: [{pkg: github.com/nodevouch/nodevouch/pkg/metadata, desc: what a host says of itself must reach no approval}]
+          files: ["**/internal/**", "!**/internal/cli/**"]
+          deny: [{pkg: github.com/nodevouch/nodevouch/internal/metadata, desc: what a host says of itself must reach no approval}]
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path-except: ^pkg/(event|instance|csr|certs|expiry|digest)/}
+      - {linters: [forbidigo], path-except: ^pkg/}
       # Tests and the lab run programs, write files and speak old TLS on purpose.
       - {linters: [forbidigo, gosec], path: (_test\.go$|^infra/|^internal/test)}

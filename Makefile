@@ -4,7 +4,7 @@ export GOFLAGS := -trimpath -buildvcs=false -tags=lambda.norpc
 
 COMMIT  := $(shell git rev-parse -q --verify HEAD 2>/dev/null || echo unknown)
 VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-$$(git describe --always --dirty 2>/dev/null || echo unknown))
-CLI     := github.com/nodevouch/nodevouch/pkg/cli
+CLI     := github.com/nodevouch/nodevouch/internal/cli
 BUILD   := go build -ldflags '-s -w -X $(CLI).release=$(VERSION:v%=%) -X $(CLI).commit=$(COMMIT)'
 LAB      = $(shell infra/lab/install.sh --dir)
 # The template's Architectures must agree.
@@ -29,7 +29,7 @@ lint: lab
 # The race detector needs a build of its own, so it gets the packages that have goroutines and no SDK.
 unit:
 	go test ./...
-	CGO_ENABLED=1 go test -race ./pkg/approve ./internal/lazy
+	CGO_ENABLED=1 go test -race ./internal/approve ./internal/lazy
 
 e2e: lab build
 	go test -tags=lambda.norpc,lab -count=1 -timeout=30m ./infra/e2e
@@ -61,7 +61,7 @@ soak: lab build
 	go test -tags=lambda.norpc,lab,soak -count=1 -timeout=0 -v -run TestSoak ./infra/e2e -for $(SOAK)
 
 docs: ## rewrites docs/settings.md from the definitions
-	go test ./pkg/config -run TestDocs -update
+	go test ./internal/config -run TestDocs -update
 
 dist:
 	go run ./infra/dist -version $(VERSION:v%=%) -commit $(COMMIT) -lambda-arch $(LAMBDA_ARCH)

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/nodevouch/nodevouch/pkg/cli"
+	"github.com/nodevouch/nodevouch/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	retry "k8s.io/client-go/tools/watch"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 	"github.com/nodevouch/nodevouch/internal/testpki"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 	"github.com/nodevouch/nodevouch/internal/testpki"
 )
 

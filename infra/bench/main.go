@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 	"github.com/nodevouch/nodevouch/internal/testpki"
 )
 

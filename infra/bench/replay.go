@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	certv1 "k8s.io/api/certificates/v1"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 	"github.com/nodevouch/nodevouch/internal/testpki"
 )
 

@@ -72,7 +72,7 @@ func run() error {
 }
 
 func build(function, platform string) ([]byte, error) {
-	const cli = "github.com/nodevouch/nodevouch/pkg/cli"
+	const cli = "github.com/nodevouch/nodevouch/internal/cli"
 	binary := filepath.Join(*out, ".building")
 	defer os.Remove(binary)
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-buildvcs=false", "-tags=lambda.norpc", "-o", binary,

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 )
 
 func (w *world) doctor(status int, args ...string) string {

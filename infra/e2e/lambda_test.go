@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 )
 
 const noFailures = `{"batchItemFailures":[]}`

@@ -23,7 +23,7 @@ import (
 	certv1 "k8s.io/api/certificates/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 )
 
 const clusterID = "prod"

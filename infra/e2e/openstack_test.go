@@ -23,7 +23,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/endpoints"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/nodevouch/nodevouch/infra/lab"
+	"github.com/nodevouch/nodevouch/infra/internal/lab"
 )
 
 // stack is the real OpenStack, with a way to cut each of its services off.

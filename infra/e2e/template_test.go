@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/testpki"
-	"github.com/nodevouch/nodevouch/pkg/config"
 	"github.com/nodevouch/nodevouch/pkg/event"
 )
 

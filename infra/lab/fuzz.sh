@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z]+' pkg | sed -E 's|/[^/]*:func | |' | while read -r package target; do
+grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z]+' pkg internal | sed -E 's|/[^/]*:func | |' | while read -r package target; do
 	echo "== $package $target"
 	go test "./$package" -run '^$' -fuzz "^$target\$" -fuzztime "$1" -fuzzminimizetime 2s | tail -n 20
 done

@@ -22,7 +22,7 @@ mutate() {
 	fi
 }
 
-rule=pkg/csr/decide.go loop=pkg/approve
+rule=pkg/csr/decide.go loop=internal/approve
 go test "./${rule%/*}" "./$loop" >/dev/null
 
 # Each name in the lists of checks, with its line.

@@ -1,0 +1,134 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/nodevouch/nodevouch/internal/approve"
+	"github.com/nodevouch/nodevouch/internal/doctor"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/pkg/event"
+)
+
+const (
+	// A function pays for waiting, and the sweep will catch up, so a run that fails gives up soon.
+	functionPatience = 20 * time.Second
+	// leeway lets a run finish its last pass and answer before Lambda ends it.
+	leeway = 15 * time.Second
+	// Lambda fails a function whose answer is over 6 MB.
+	maxAnswerDecisions = 2000
+)
+
+// HandleApprove takes launches, bare or in an SQS batch, and the ticks for the sweep and for doctor.
+func (a *App) HandleApprove(ctx context.Context, payload []byte) (Outcome, error) {
+	messages, fromSQS := event.ParseBatch(payload)
+	if fromSQS {
+		return a.handleBatch(ctx, messages), nil
+	}
+	switch e := messages[0].Event.(type) {
+	case event.Launch:
+		if launch, ok := a.LaunchFor(e, time.Now()); ok {
+			ctx, job, cancel := launchJob(ctx, launch)
+			defer cancel()
+			return approvalOutcome(a.Approve(ctx, job))
+		}
+		return ignored(otherCloud), nil
+	case event.Ignored:
+		return a.ignore(e), nil
+	case event.Tick:
+		switch e.Job {
+		case event.Doctor:
+			exam := doctor.Exam{Checkup: report.NewCheckup(), Cluster: a.approving}
+			a.examineApprover(ctx, exam, nil)
+			return a.checkupOutcome(ctx, exam), nil
+		case event.Sweep, event.OwnJob:
+			outcome, err := approvalOutcome(a.Sweep(ctx, cmp.Or(e.Time, time.Now())))
+			outcome.Metrics["Sweeps"] = 1
+			return outcome, err
+		}
+	}
+	return Outcome{}, errors.New("the approve function does not scan; send that tick to the scan function")
+}
+
+// launchJob follows launches for no longer than the function has left.
+func launchJob(ctx context.Context, launches ...approve.Launch) (context.Context, approve.Job, context.CancelFunc) {
+	job := approve.Job{Launches: launches, Patience: functionPatience}
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return ctx, job, func() {}
+	}
+	spare := min(leeway, time.Until(deadline)/4)
+	for i := range launches {
+		if last := deadline.Add(-spare); launches[i].Until.After(last) {
+			launches[i].Until = last
+		}
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline.Add(-spare/4))
+	return ctx, job, cancel
+}
+
+// handleBatch fails only the messages whose launches an error kept from an end.
+// One that merely took too long is left to the sweep.
+func (a *App) handleBatch(ctx context.Context, messages []event.Message) Outcome {
+	var launches []approve.Launch
+	carriers := map[string][]string{} // message IDs, by instance
+	for _, m := range messages {
+		switch e := m.Event.(type) {
+		case event.Launch:
+			if launch, ok := a.LaunchFor(e, time.Now()); ok {
+				launches = append(launches, launch)
+				carriers[launch.ID] = append(carriers[launch.ID], m.ID)
+			}
+		case event.Ignored:
+			a.ignore(e)
+		default:
+			a.ignore(event.Ignored{Why: "the queue takes only launches"})
+		}
+	}
+	// Of an instance's events, the latest says how long to watch.
+	slices.SortFunc(launches, func(a, b approve.Launch) int { return cmp.Or(cmp.Compare(a.ID, b.ID), b.Until.Compare(a.Until)) })
+	launches = slices.CompactFunc(launches, func(a, b approve.Launch) bool { return a.ID == b.ID })
+
+	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
+	if len(launches) == 0 {
+		return Outcome{Answer: answer(response)}
+	}
+	ctx, job, cancel := launchJob(ctx, launches...)
+	defer cancel()
+	job.OnProgress = func(p approve.Progress) {
+		if p.Ended {
+			delete(carriers, p.Instance)
+		}
+	}
+	approval, err := a.Approve(ctx, job)
+	if err != nil {
+		for _, launch := range launches {
+			for _, id := range carriers[launch.ID] {
+				response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: id})
+			}
+		}
+	}
+	outcome, _ := approvalOutcome(approval, nil)
+	outcome.Answer, outcome.Failure = answer(response), err
+	outcome.Metrics["FailedLaunches"] = len(response.BatchItemFailures)
+	return outcome
+}
+
+func approvalOutcome(approval *report.Approval, err error) (Outcome, error) {
+	if approval == nil {
+		return Outcome{Metrics: map[string]int{}}, err
+	}
+	approved, pending := approval.Count()
+	if approval.DryRun {
+		approved = 0
+	}
+	outcome := Outcome{Attention: approval.NeedsAttention(), Metrics: map[string]int{"Approved": approved, "Pending": pending}}
+	approval.Decisions = approval.Decisions[:min(len(approval.Decisions), maxAnswerDecisions)]
+	outcome.Answer = answer(approval)
+	return outcome, err
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/app"
+	"github.com/nodevouch/nodevouch/internal/approve"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/csr"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+func (c *cli) approveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approve",
+		Short: "Approve the kubelet requests that the cloud vouches for",
+		Long: `Approve the kubelet requests that the cloud vouches for, and say why the others
+stay pending. Nothing is ever denied.
+
+Naming machines restricts the run to them, and gives your word that they are
+meant to join now, however long ago they started.`,
+		Example: `  nodevouch approve --cluster-id prod --dry-run
+  nodevouch approve --node ip-10-0-1-5.ec2.internal --wait 10m`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("approve takes no argument; to name a machine, write --node %s", text.Word(args[0]))
+			}
+			return nil
+		},
+	}
+	// These are no settings: the operator's word must not come from a variable left lying about.
+	nodes := cmd.Flags().StringArray("node", nil, "`NAME` of a machine to restrict the run to")
+	ids := cmd.Flags().StringArray("instance", nil, "`ID` of a machine to restrict the run to")
+	waitFor := cmd.Flags().String("wait", "0s", "`DURATION` to watch for; with named machines, only until they have finished")
+	format := addOutput(cmd)
+
+	return c.command(cmd, func(ctx context.Context, a *app.App, _ []string) error {
+		wait, err := config.ParseDuration(*waitFor)
+		if err != nil {
+			return fmt.Errorf("--wait: %w", err)
+		}
+		job, err := newJob(*nodes, *ids, wait)
+		if err != nil {
+			return err
+		}
+		// The time goes to waiting for the API server, so collecting garbage sooner is all but free.
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(25)
+		}
+		if wait > 0 {
+			c.showWaiting(&job, time.Now().Add(wait))
+		}
+		result, err := a.Approve(ctx, job)
+		// After a failure, an empty result would read as if all were well.
+		if result == nil || err != nil && len(result.Decisions) == 0 {
+			return err
+		}
+		c.attention = result.NeedsAttention()
+		return errors.Join(err, write(c, format, result))
+	}, config.Cluster, config.Cloud, config.Policy)
+}
+
+func newJob(nodes, ids []string, wait time.Duration) (approve.Job, error) {
+	job := approve.Job{Patience: wait}
+	var until time.Time
+	if wait > 0 {
+		until = time.Now().Add(wait)
+	}
+	// An empty name is most likely a variable that was never set. It must not lift the restriction.
+	for _, name := range items(nodes) {
+		if !instance.ValidName(instance.Normalize(name)) {
+			return job, fmt.Errorf("--node: %s cannot be the name of a Node", text.Quote(name))
+		}
+		job.Launches = append(job.Launches, approve.Launch{Name: name, Until: until, Named: true})
+	}
+	for _, id := range items(ids) {
+		if id == "" || len(id) > 255 || id != text.Line(id) {
+			return job, fmt.Errorf("--instance: %s cannot be an instance's ID", text.Quote(id))
+		}
+		job.Launches = append(job.Launches, approve.Launch{ID: id, Until: until, Named: true})
+	}
+	if len(job.Launches) == 0 {
+		job.Until = until
+	}
+	return job, nil
+}
+
+func items(values []string) (all []string) {
+	for _, value := range values {
+		for item := range strings.SplitSeq(value, ",") {
+			if item = strings.TrimSpace(item); !slices.Contains(all, item) {
+				all = append(all, item)
+			}
+		}
+	}
+	return all
+}
+
+func (c *cli) showWaiting(job *approve.Job, until time.Time) {
+	var mu sync.Mutex
+	var approved, finished int
+	var latest string
+	job.OnDecision = func(d csr.Decision) {
+		mu.Lock()
+		defer mu.Unlock()
+		if d.Verdict == csr.Approve {
+			approved++
+		}
+	}
+	job.OnProgress = func(p approve.Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		if p.Step == approve.Finished {
+			finished++
+		} else {
+			latest = fmt.Sprintf("; waiting for %s of %s", p.Step, cmp.Or(p.Node, p.Instance))
+		}
+	}
+	machines := len(job.Launches)
+	c.status.show(func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		words := fmt.Sprintf("%s left, %d approved", time.Until(until).Round(time.Second), approved)
+		if machines > 0 {
+			words += fmt.Sprintf(", %d of %d finished%s", finished, machines, latest)
+		}
+		return words
+	})
+}

@@ -1,0 +1,123 @@
+// Package cli is the nodevouch command.
+//
+// Results go to standard output, and logs, progress and errors to standard
+// error. An error is one sentence, with the cause first and the remedy last.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/nodevouch/nodevouch/internal/app"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+const (
+	exitWell      = 0
+	exitAttention = 1
+	exitFailed    = 2
+)
+
+// cli is one run of the command.
+type cli struct {
+	settings *config.Settings
+	stdout   report.Terminal
+	status   *statusLine
+	// attention is set by a command that found something for a person to do.
+	attention bool
+}
+
+// Main runs the command that os.Args names, and returns the exit status.
+func Main() int {
+	app.QuietLibraries()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends it at once
+
+	c := &cli{
+		settings: config.New(),
+		stdout:   report.Terminal{Writer: os.Stdout, Colour: isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == ""},
+		status:   &statusLine{file: os.Stderr, live: isTerminal(os.Stderr)},
+	}
+	err := c.root().ExecuteContext(ctx)
+	c.status.stop()
+	switch {
+	case err != nil && ctx.Err() != nil:
+		c.complain(errors.New("interrupted"))
+		return exitFailed
+	case err != nil:
+		c.complain(err)
+		return exitFailed
+	case c.attention:
+		return exitAttention
+	}
+	return exitWell
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+
+// complain gives each of several joined errors its own line.
+func (c *cli) complain(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && strings.Contains(err.Error(), "\n") {
+		for _, each := range joined.Unwrap() {
+			c.complain(each)
+		}
+		return
+	}
+	fmt.Fprintf(c.status, "nodevouch: %s\n", text.Line(err.Error()))
+}
+
+func (c *cli) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "nodevouch",
+		Short: "Approve the node certificate requests that a cloud vouches for, and find certificates that will expire",
+		Long: `nodevouch approves the node certificate requests that a cloud vouches for, and
+finds the certificates that will expire.
+
+Each setting is a flag, a variable (--cluster-id is NODEVOUCH_CLUSTER_ID) and a
+key in --config FILE, in that order of precedence.
+
+Exit status: 0 all is well; 1 something needs attention; 2 could not run.`,
+		Version:       version(),
+		SilenceErrors: true, SilenceUsage: true,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			var names []string
+			for _, sub := range cmd.Commands() {
+				names = append(names, sub.Name())
+			}
+			return unknown("command", "", args[0], names, cmd)
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	root.SetFlagErrorFunc(explainFlag)
+	root.AddCommand(c.approveCommand(), c.scanCommand(), c.instanceCommand(), c.doctorCommand(), c.invokeCommand(), c.serveCommand(), c.versionCommand())
+	return root
+}
+
+// command finishes a command that needs the App. Its own flags come first in the help, then the groups of settings.
+func (c *cli) command(cmd *cobra.Command, run func(ctx context.Context, a *app.App, args []string) error, groups ...config.Group) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	for _, group := range append(groups, config.General) {
+		cmd.Flags().AddFlagSet(c.settings.Flags(group))
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := c.settings.Load(os.Environ()); err != nil {
+			return err
+		}
+		return run(cmd.Context(), app.New(c.settings, c.status), args)
+	}
+	return cmd
+}

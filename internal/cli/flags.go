@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/text"
+)
+
+func explainFlag(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	missing, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || missing.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return unknown("flag", "--", missing.GetSpecifiedName(), names, cmd)
+}
+
+func unknown(kind, prefix, given string, names []string, cmd *cobra.Command) error {
+	if meant := text.Nearest(given, names); meant != "" {
+		return fmt.Errorf("there is no %s %s%s; did you mean %[2]s%[4]s?", kind, prefix, given, meant)
+	}
+	return fmt.Errorf("there is no %s %s%s; see %s --help", kind, prefix, given, cmd.CommandPath())
+}
+
+// choice is a flag with a few values, of which the first is the default.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func addChoice(cmd *cobra.Command, name, short, usage string, allowed ...string) *choice {
+	ch := &choice{allowed[0], allowed}
+	cmd.Flags().VarP(ch, name, short, usage+": "+strings.Join(allowed, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return ch
+}
+
+func (ch *choice) String() string { return ch.value }
+
+func (ch *choice) Type() string { return "choice" }
+
+func (ch *choice) Set(s string) error {
+	if !slices.Contains(ch.allowed, s) {
+		return fmt.Errorf("%s is not one of %v", text.Quote(s), ch.allowed)
+	}
+	ch.value = s
+	return nil
+}
+
+func addOutput(cmd *cobra.Command, more ...string) *choice {
+	return addChoice(cmd, "output", "o", "`FORMAT` of the result", append([]string{"table", "json"}, more...)...)
+}
+
+func write[T interface{ Table(report.Terminal) error }](c *cli, format *choice, result T) error {
+	c.status.stop()
+	if format.value == "json" {
+		return report.JSON(c.stdout, result)
+	}
+	return result.Table(c.stdout)
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/app"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/metadata"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+func (c *cli) instanceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "instance ID|NAME | --metadata FILE|DIR|URL",
+		Short: "Show the names and addresses that a cloud, or a host's own metadata, gives a machine",
+		Example: `  nodevouch instance i-0123456789abcdef0
+  nodevouch instance --metadata /mnt/config-drive`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	source := cmd.Flags().String("metadata", "", "read a file of facts, a config drive or a metadata service at this `PLACE`, and ask no cloud")
+	format := addOutput(cmd)
+	return c.command(cmd, func(ctx context.Context, a *app.App, args []string) error {
+		if (len(args) == 1 && args[0] != "") == (*source != "") {
+			return errors.New("give either an instance's ID or name, or --metadata")
+		}
+		if *source != "" {
+			i, err := metadata.Read(ctx, config.ExpandHome(*source))
+			if err != nil {
+				return err
+			}
+			return write(c, format, report.NewInstance(&i, nil))
+		}
+		i, err := a.Instance(ctx, args[0])
+		if errors.Is(err, app.ErrNoInstance) {
+			c.attention = true
+			c.complain(err)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return write(c, format, i)
+	}, config.Cloud, config.Cluster)
+}

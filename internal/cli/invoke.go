@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/app"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/event"
+)
+
+func (c *cli) invokeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "invoke EVENT.json",
+		Short: "Run the handler that a Lambda function would, on an event from a file, or with - from standard input",
+		Args:  cobra.ExactArgs(1),
+	}
+	function := addChoice(cmd, "function", "", "`FUNCTION` to run; auto goes by the event", "auto", "approve", "scan", "webhook")
+	return c.command(cmd, func(ctx context.Context, a *app.App, args []string) error {
+		payload, err := readEvent(args[0])
+		if err != nil {
+			return err
+		}
+		name := function.value
+		if name == "auto" {
+			name = functionFor(payload)
+		}
+		handle := map[string]app.Handler{
+			"approve": (*app.App).HandleApprove, "scan": (*app.App).HandleScan, "webhook": (*app.App).HandleWebhook,
+		}[name]
+		outcome, err := handle(a, ctx, payload)
+		c.attention = outcome.Attention
+		if err == nil {
+			err = report.JSON(c.stdout, outcome.Answer)
+		}
+		return cmp.Or(err, outcome.Failure)
+	}, config.Cluster, config.Cloud, config.Policy, config.Expiry, config.Delivery, config.Token, config.Queue)
+}
+
+func readEvent(path string) ([]byte, error) {
+	if path != "-" {
+		return text.ReadFile(config.ExpandHome(path), event.MaxBatchBytes)
+	}
+	data, err := text.ReadAll(os.Stdin, event.MaxBatchBytes)
+	if err != nil {
+		return nil, fmt.Errorf("standard input: %w", err)
+	}
+	return text.Decode(data), nil
+}
+
+// functionFor names the function that a payload would be sent to.
+func functionFor(payload []byte) string {
+	var request events.LambdaFunctionURLRequest
+	if json.Unmarshal(payload, &request) == nil && request.RequestContext.HTTP.Method != "" {
+		return "webhook"
+	}
+	if tick, ok := event.Parse(payload).(event.Tick); ok && tick.Job == event.Scan {
+		return "scan"
+	}
+	return "approve"
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/app"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/scan"
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+)
+
+var errNoSource = errors.New("say what to scan: files or folders as arguments, this --host, the --cluster or a --namespace, its --kubelets, or an --endpoint HOST:PORT")
+
+type scanOptions struct {
+	plan              scan.Plan
+	all, notify, push bool
+	failOn, format    *choice
+}
+
+func (c *cli) scanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan [PATH...]",
+		Short: "Find the certificates that will expire",
+		Long: `Find the certificates that will expire: in files and folders, on a host, in a
+cluster, and at TLS endpoints. Those that rotate by themselves, or are no longer
+in use, stay quiet.`,
+		Example: `  nodevouch scan --cluster --kubelets
+  sudo nodevouch scan --host
+  nodevouch scan ~/.kube/config /etc/ssl/private --endpoint api.example.com:6443`,
+	}
+	var o scanOptions
+	f := cmd.Flags()
+	f.BoolVar(&o.plan.Cluster, "cluster", false, "scan the cluster's objects, its API server and nodevouch's own credential")
+	f.BoolVar(&o.plan.Host, "host", false, "scan where OpenShift, kubeadm, k3s, RKE2 and the kubelet keep certificates")
+	f.StringVar(&o.plan.Root, "root", "", "`DIR` where the host's disk is mounted; paths and links resolve inside it")
+	f.StringVar(&o.plan.OriginDir, "origin-dir", scan.DefaultOriginDir, "`DIR` of OpenShift 3's configuration, for --host")
+	f.BoolVar(&o.all, "all", false, "list every certificate, not only those that need attention")
+	f.BoolVar(&o.notify, "notify", false, "send a digest to the channels that are set")
+	f.BoolVar(&o.push, "push", false, "hand this host's result to the nightly digest")
+	o.failOn = addChoice(cmd, "fail-on", "", "least `STATUS` that exits 1, as any problem does unless it is never", "warning", "critical", "expired", "never")
+	o.format = addOutput(cmd, "html", "prometheus", "openshift-ansible")
+
+	return c.command(cmd, func(ctx context.Context, a *app.App, paths []string) error {
+		for _, path := range paths {
+			if path == "" {
+				return errors.New("a path is empty")
+			}
+			o.plan.Paths = append(o.plan.Paths, config.ExpandHome(path))
+		}
+		o.plan.Root = config.ExpandHome(o.plan.Root)
+		o.plan = a.Plan(o.plan)
+		return c.scan(ctx, a, o)
+	}, config.Expiry, config.Cluster, config.Delivery, config.Token)
+}
+
+func (o scanOptions) check() error {
+	onDisk := o.plan.Host || len(o.plan.Paths) > 0
+	switch {
+	case o.plan.Root != "" && !onDisk:
+		return errors.New("--root needs --host, or paths inside it")
+	case !onDisk && !o.plan.Cluster && !o.plan.Kubelets && len(o.plan.Endpoints) == 0:
+		return errNoSource
+	case o.push && (o.plan.Cluster || o.plan.Kubelets):
+		return errors.New("--push is for what only a host can see; the nightly run scans the cluster itself")
+	}
+	return nil
+}
+
+func (c *cli) scan(ctx context.Context, a *app.App, o scanOptions) (err error) {
+	if err := o.check(); err != nil {
+		return err
+	}
+	push := func(*app.Scanned) error { return nil }
+	if o.push {
+		if push, err = a.Pusher(ctx); err != nil {
+			return err
+		}
+	}
+	if o.notify {
+		if err := a.CanNotify(ctx); err != nil {
+			return err
+		}
+	}
+	var count atomic.Int64
+	o.plan.OnProgress = func(n int) { count.Store(int64(n)) }
+	c.status.show(func() string { return "scanning: " + text.Count(int(count.Load()), "certificate") + " so far" })
+
+	s, err := a.Scan(ctx, o.plan, o.notify)
+	c.status.stop()
+	if s == nil || ctx.Err() != nil {
+		return err
+	}
+	if o.failOn.value != "never" {
+		c.attention = len(s.Problems) > 0 || s.Worst().Rank() >= expiry.Status(o.failOn.value).Rank()
+	}
+	return errors.Join(err, push(s), c.writeScan(a, s, o))
+}
+
+func (c *cli) writeScan(a *app.App, s *app.Scanned, o scanOptions) error {
+	switch o.format.value {
+	case "json":
+		return report.ScanJSON(c.stdout, s.Report)
+	case "html":
+		return report.HTML(c.stdout, s.Report, s.Title)
+	case "prometheus":
+		return report.Prometheus(c.stdout, s.Report)
+	case "openshift-ansible":
+		for _, p := range s.Problems { // that format has no place for them
+			a.Log.Warn("problem", "location", p.Location.String(), "reason", p.Reason, "message", p.Message)
+		}
+		return report.OpenShiftAnsible(c.stdout, s.Report, s.Host, a.Settings.WarnDays, o.all)
+	}
+	return report.ScanTable(c.stdout, s.Report, o.all)
+}

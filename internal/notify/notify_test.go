@@ -1,0 +1,253 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodevouch/nodevouch/internal/store"
+	"github.com/nodevouch/nodevouch/internal/testpki"
+	"github.com/nodevouch/nodevouch/pkg/certs"
+	"github.com/nodevouch/nodevouch/pkg/digest"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+)
+
+var (
+	firstNight = time.Date(2026, 12, 25, 3, 0, 0, 0, time.UTC)
+	rules      = expiry.Rules{WarnDays: 30, CriticalDays: 7}
+	shop       = expiry.Location{Source: expiry.Secret, Name: "default/shop", Detail: "tls.crt"}
+)
+
+type inbox struct{ messages []*Message }
+
+func (*inbox) Name() string { return "sns" }
+
+func (i *inbox) Send(_ context.Context, m *Message) error {
+	i.messages = append(i.messages, m)
+	return nil
+}
+
+func newNotifier(state store.Store) (*Notifier, *inbox) {
+	in := &inbox{}
+	return &Notifier{Channels: []Channel{in}, Store: state, Log: slog.New(slog.DiscardHandler)}, in
+}
+
+func certificate(name string, notAfter time.Time) certs.Certificate {
+	return certs.Certificate{SHA256: name + notAfter.String(), Subject: "CN=" + name, Issuer: "CN=ca", NotAfter: notAfter}
+}
+
+func scanRun(inv *expiry.Inventory, now time.Time) Run {
+	return Run{Header: Header{Cluster: "prod", Job: "scan", Now: now, Rest: "s3://bucket/report.html"}, Key: "state/scan.json",
+		Situation: digest.FromReport(expiry.Judge(inv, rules, now), rules)}
+}
+
+func TestSixtyNights(t *testing.T) {
+	n, in := newNotifier(store.Dir(t.TempDir()))
+	expires := firstNight.Add(40*testpki.Day + 12*time.Hour)
+	sent := map[int]string{}
+	for night := range 60 {
+		inv := &expiry.Inventory{}
+		switch {
+		case night == 20 || night == 36:
+			inv.Problems = []expiry.Problem{{Location: expiry.Location{Source: expiry.Secret}, Reason: expiry.Forbidden}}
+		case night < 39:
+			inv.Add(certificate("shop", expires), expiry.Sighting{Location: shop})
+		default:
+			inv.Add(certificate("shop", expires.AddDate(1, 0, 0)), expiry.Sighting{Location: shop})
+		}
+		// The schedule is not punctual, and fires twice.
+		now := firstNight.Add(time.Duration(night)*testpki.Day + time.Duration(night%3)*time.Minute)
+		in.messages = nil
+		require.NoError(t, errors.Join(n.Notify(t.Context(), scanRun(inv, now)), n.Notify(t.Context(), scanRun(inv, now.Add(time.Minute)))))
+		for _, m := range in.messages {
+			for _, e := range m.Open {
+				sent[night] += fmt.Sprintf("%s %s %s; ", e.News, e.Severity, e.What)
+			}
+			for _, item := range m.Resolved {
+				sent[night] += "resolved " + item.What + "; "
+			}
+		}
+	}
+	assert.Equal(t, map[int]string{
+		11: "new warning shop; ",
+		18: "still open warning shop; ",
+		20: "new critical cannot read any secret; still open warning shop; ",
+		21: "still open warning shop; resolved cannot read any secret; ",
+		28: "still open warning shop; ",
+		34: "escalated critical shop; ",
+		35: "still open critical shop; ",
+		36: "new critical cannot read any secret; still open critical shop; ",
+		37: "still open critical shop; resolved cannot read any secret; ",
+		38: "still open critical shop; ",
+		39: "resolved shop; ",
+	}, sent)
+}
+
+// TestFormat1StillOpens guards what users have stored. Its file must never be rewritten.
+func TestFormat1StillOpens(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("../../testdata/format-1")))
+	n, in := newNotifier(store.Dir(dir))
+	silent := &expiry.Inventory{Problems: []expiry.Problem{{Location: expiry.Location{Source: expiry.HostReport, Name: "master-0"}, Reason: expiry.HostSilent}}}
+	require.NoError(t, n.Notify(t.Context(), scanRun(silent, firstNight.Add(10*testpki.Day))))
+
+	require.Len(t, in.messages, 1)
+	assert.True(t, strings.HasPrefix(in.messages[0].Text(), `CRITICAL (escalated): kube-apiserver expires in 5 days (as last seen: it could not be checked)
+  Where: master-0:/etc/kubernetes/pki/apiserver.crt
+  When:  Sun 10 Jan 2027, 00:00 UTC
+  Do:    run kubeadm certs renew all
+`), in.messages[0].Text())
+}
+
+type readOnly struct{ store.Store }
+
+func (readOnly) Swap(context.Context, string, []byte, string) error { return os.ErrPermission }
+
+func TestASweepThatCannotRememberSendsOnceAnHour(t *testing.T) {
+	stateOf := func(content string) store.Store {
+		dir := store.Dir(t.TempDir())
+		require.NoError(t, dir.Put(t.Context(), "sweep", []byte(content)))
+		return dir
+	}
+	for name, c := range map[string]struct {
+		state store.Store
+		want  []int
+	}{
+		"a first run": {store.Dir(t.TempDir()), []int{58}},
+		"no state":    {nil, []int{60, 120}},
+		"damaged":     {stateOf("{"), []int{60}},
+		"newer":       {stateOf(`{"version": 2}`), []int{60, 120}},
+		"read-only":   {readOnly{store.Dir(t.TempDir())}, []int{60, 120}},
+	} {
+		n, in := newNotifier(c.state)
+		var minutes []int
+		for minute := 58; minute < 125; minute++ {
+			err := n.Notify(t.Context(), Run{Key: "sweep", NeedsMemory: minute%60 != 0,
+				Situation: digest.Situation{Items: []digest.Item{{Key: "stuck", Severity: expiry.Critical}}, Once: true}})
+			assert.Equal(t, name == "read-only", err != nil, name)
+			if len(in.messages) > len(minutes) {
+				minutes = append(minutes, minute)
+			}
+		}
+		assert.Equal(t, c.want, minutes, name)
+	}
+}
+
+func message(t *testing.T, names ...string) *Message {
+	t.Helper()
+	inv := &expiry.Inventory{}
+	for i, name := range names {
+		inv.Add(certificate(name, firstNight.Add(time.Duration(len(names)-i-1)*time.Minute+time.Hour)), expiry.Sighting{Location: expiry.Location{Source: expiry.File, Name: name}})
+	}
+	n, in := newNotifier(nil)
+	require.NoError(t, n.Notify(t.Context(), scanRun(inv, firstNight)))
+	return in.messages[0]
+}
+
+func TestAThousandFindingsFit(t *testing.T) {
+	var names []string
+	for n := range 1000 {
+		names = append(names, fmt.Sprint(n, strings.Repeat("é\x00", 2000)))
+	}
+	m := message(t, names...)
+	assert.Regexp(t, `^\[prod\] 999é.*\.\.\. expires in 60 minutes \(\+999 more\)$`, m.Subject())
+	assert.True(t, len(m.Subject()) < 100 && utf8.ValidString(m.Subject()+m.Text()))
+	assert.Less(t, len(m.Text()), 100<<10)
+	assert.LessOrEqual(t, len(chatText(m)), maxChatBytes)
+	for _, body := range []string{m.Text(), chatText(m)} {
+		assert.Contains(t, body, "CRITICAL (new): 999é", "worst first")
+		assert.Regexp(t, `\n9\d\d more left out.*\nIn all: 1000 new.*\nFull report: s3://bucket/report.html\n`, body)
+	}
+}
+
+func TestOldFindingsHideNoNewOne(t *testing.T) {
+	n, in := newNotifier(store.Dir(t.TempDir()))
+	inv := &expiry.Inventory{}
+	for days := range 100 {
+		inv.Add(certificate("old", firstNight.AddDate(0, 0, -days-1)), expiry.Sighting{Location: shop})
+	}
+	require.NoError(t, n.Notify(t.Context(), scanRun(inv, firstNight)))
+	inv.Add(certificate("shop", firstNight.AddDate(0, 0, 20)), expiry.Sighting{Location: shop})
+	require.NoError(t, n.Notify(t.Context(), scanRun(inv, firstNight)))
+	for _, body := range []string{in.messages[1].Text(), chatText(in.messages[1])} {
+		assert.Regexp(t, `(?s)old expired 100 days ago.*WARNING \(new\): shop`, body)
+	}
+}
+
+func TestChatKeepsTextAsText(t *testing.T) {
+	var posted struct{ Text string }
+	status := http.StatusOK
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&posted))
+		w.Header().Set("Location", "/login")
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, "cannot post to "+r.URL.Path)
+	}))
+	chat := Chat{URL: func(context.Context) (string, error) { return server.URL + "/hooks/SECRET", nil }}
+	m := message(t, "<!channel> @channel ```[a](b)\r\n\x1b[2J\u202e")
+
+	require.NoError(t, chat.Send(t.Context(), m))
+	for _, live := range []string{"<", "@channel", "\r", "\x1b", "\u202e"} {
+		assert.NotContains(t, posted.Text, live)
+	}
+	assert.Equal(t, 8, strings.Count(posted.Text, "`"), "only our own")
+
+	for _, status = range []int{http.StatusFound, http.StatusNotFound, 0} {
+		if status == 0 {
+			server.Close()
+		}
+		err := chat.Send(t.Context(), m)
+		require.ErrorContains(t, err, "--notify-url")
+		assert.NotContains(t, err.Error(), "SECRET")
+	}
+}
+
+func TestMailOffThisHostNeedsTLS(t *testing.T) {
+	for address, policy := range map[string]string{"smtp://mail.example": "TLSMandatory", "smtp://localhost.example:25": "TLSMandatory", "smtp://127.0.0.1": "TLSOpportunistic"} {
+		assert.Equal(t, policy, testpki.Must(mailClient(address)).TLSPolicy())
+	}
+	assert.Equal(t, "mail.example:465", testpki.Must(mailClient("smtps://mail.example")).ServerAddr())
+	for _, address := range []string{"mail.example:25", "smtp://u:SECRET/x@mail.example", "smtp://u:1/SECRET@mail.example", "https://u:SECRET@mail.example"} {
+		err := CheckSMTPURL(address)
+		require.ErrorContains(t, err, "percent-encode")
+		assert.NotContains(t, err.Error(), "SECRET")
+	}
+}
+
+type fixedState struct {
+	store.Store
+	data []byte
+}
+
+func (s *fixedState) Address(string) string { return "" }
+func (s *fixedState) Get(context.Context, string) (store.Object, error) {
+	return store.Object{Data: s.data, Version: "1"}, nil
+}
+func (s *fixedState) Swap(context.Context, string, []byte, string) error { return nil }
+
+// FuzzState holds that no stored state can silence a finding that it does not name.
+func FuzzState(f *testing.F) {
+	f.Add(testpki.Must(os.ReadFile("../../testdata/format-1/state/scan.json")))
+	f.Add([]byte(`{"version": 1, "channels": {"sns": null}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		n, in := newNotifier(&fixedState{data: data})
+		inv := &expiry.Inventory{}
+		inv.Add(certificate("shop", firstNight), expiry.Sighting{Location: shop})
+		_ = n.Notify(t.Context(), scanRun(inv, firstNight)) // a state that cannot be written again is an error, and no silence
+		require.Len(t, in.messages, 1)
+		require.NotContains(t, in.messages[0].Subject()+in.messages[0].Text(), "\x1b")
+	})
+}

@@ -1,0 +1,91 @@
+package scan
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodevouch/nodevouch/internal/store"
+	"github.com/nodevouch/nodevouch/internal/testpki"
+	"github.com/nodevouch/nodevouch/pkg/csr"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+)
+
+func merged(t *testing.T, from store.Store, now time.Time, nodesErr error, nodes ...string) *expiry.Report {
+	t.Helper()
+	inventory := &expiry.Inventory{}
+	MergeHosts(t.Context(), inventory, from, func(context.Context) (all []csr.Node, err error) {
+		for _, name := range nodes {
+			all = append(all, csr.Node{Name: name})
+		}
+		return all, nodesErr
+	}, now)
+	return expiry.Judge(inventory, rules, now)
+}
+
+func TestHostsComeAndGo(t *testing.T) {
+	dir, now := store.Dir(t.TempDir()), time.Now()
+	for host, files := range map[string]map[string]string{
+		"node": {"etc/kubernetes/pki/a.crt": pem("of node")},
+		"etcd": {"etc/kubernetes/pki/a.crt": pem("of etcd")},
+		// Its kubelet will have renewed this by the time of the merge.
+		"brief": {"var/lib/kubelet/pki/kubelet-client-current.pem": aged("system:node:brief", 89, aged("ca", 0, nil)).PEM()},
+	} {
+		inventory, _ := Run(t.Context(), Plan{Host: true, Root: tree(t, files)}, nil)
+		report := NewHostReport(host, inventory, now)
+		require.NoError(t, dir.Put(t.Context(), report.Key(), testpki.Must(json.Marshal(report))))
+	}
+
+	report := merged(t, dir, now.Add(23*time.Hour), nil, "node")
+	assert.Len(t, report.Findings, 3)
+	assert.Len(t, alerts(report), 2)
+	assert.Equal(t, "node:/etc/kubernetes/pki/a.crt", places(report)["of node"])
+	assert.Empty(t, report.Problems)
+
+	later := now.Add(2 * testpki.Day)
+	assert.Equal(t, []string{"unreadable host", "host-silent host brief", "host-silent host etcd", "host-silent host node"},
+		problems(merged(t, dir, later, errors.New("down"))), "no Node counts as deleted while they cannot be listed")
+	assert.Equal(t, []string{"host-silent host etcd", "host-silent host node"}, problems(merged(t, dir, later, nil, "node")))
+
+	require.NoError(t, dir.Put(t.Context(), "hosts/node.json", []byte("{")))
+	assert.Contains(t, problems(merged(t, dir, now, nil, "node")), "damaged host node")
+	require.NoError(t, dir.Delete(t.Context(), "hosts/node.json"))
+	assert.Contains(t, problems(merged(t, dir, now, nil, "node")), "host-silent host node")
+	assert.Equal(t, []string{"host-silent host etcd"}, problems(merged(t, dir, later, nil)), "a host that never was a Node stays")
+}
+
+// TestFormat1StillOpens guards what users have stored. Its files must never be rewritten.
+func TestFormat1StillOpens(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("../../testdata/format-1")))
+	report := merged(t, store.Dir(dir), time.Date(2026, 12, 25, 3, 0, 0, 0, time.UTC), nil, "master-0", "worker-0")
+
+	assert.Equal(t, map[string]string{"kube-apiserver": "master-0:/etc/kubernetes/pki/apiserver.crt",
+		"system:node:master-0": "master-0:/var/lib/kubelet/pki/kubelet-client-current.pem (user default-auth in /etc/kubernetes/kubelet.conf)"}, places(report))
+	assert.Len(t, alerts(report), 1)
+	assert.Contains(t, alerts(report)["kube-apiserver"], "kubeadm certs renew")
+	assert.Equal(t, []string{"host-silent host worker-0", "no-certificate master-0:/etc/kubernetes/pki/empty.crt"}, problems(report))
+}
+
+// FuzzHostReport holds that any report that is accepted can be judged, and is stored inside the hosts' folder.
+func FuzzHostReport(f *testing.F) {
+	f.Add(testpki.Must(os.ReadFile("../../testdata/format-1/hosts/master-0.json")))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		report, err := ParseHostReport(data)
+		if err != nil {
+			return
+		}
+		require.Regexp(t, `^hosts/[a-z0-9][a-z0-9.-]*\.json$`, report.Key())
+		inventory := &expiry.Inventory{}
+		inventory.Merge(report.Host, report.ScannedAt, &report.Inventory)
+		for _, finding := range expiry.Judge(inventory, rules, report.ScannedAt).Findings {
+			require.Equal(t, report.Host, finding.Locations[0].Host)
+		}
+	})
+}

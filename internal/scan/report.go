@@ -1,0 +1,71 @@
+package scan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/store"
+	"github.com/nodevouch/nodevouch/internal/text"
+	"github.com/nodevouch/nodevouch/pkg/certs"
+	"github.com/nodevouch/nodevouch/pkg/expiry"
+	"github.com/nodevouch/nodevouch/pkg/instance"
+)
+
+const (
+	// MaxReportBytes bounds a host's report. A control-plane host's is under 1 MiB.
+	MaxReportBytes = 8 << 20
+
+	reportFormat = 1
+	reportFolder = "hosts"
+)
+
+// HostReport is what a host pushes: its inventory, unjudged, so that the nightly run's thresholds apply.
+type HostReport struct {
+	Version   int       `json:"version"`
+	Host      string    `json:"host"`
+	ScannedAt time.Time `json:"scanned_at"`
+	expiry.Inventory
+}
+
+// NewHostReport returns the report of an inventory.
+func NewHostReport(host string, inventory *expiry.Inventory, now time.Time) *HostReport {
+	return &HostReport{Version: reportFormat, Host: instance.Normalize(host), ScannedAt: now.UTC().Truncate(time.Second), Inventory: *inventory}
+}
+
+// ParseHostReport reads a report and checks its form.
+func ParseHostReport(data []byte) (*HostReport, error) {
+	if len(data) > MaxReportBytes {
+		return nil, text.TooLarge(MaxReportBytes)
+	}
+	var r HostReport
+	if err := store.Decode(data, reportFormat, &r); err != nil {
+		return nil, err
+	}
+	if !instance.ValidName(r.Host) {
+		return nil, fmt.Errorf("%w: its host %s is not a DNS name", store.ErrDamaged, text.Quote(r.Host))
+	}
+	if slices.ContainsFunc(r.Entries, func(e *expiry.Entry) bool { return e == nil || e.SHA256 == "" || len(e.Sightings) == 0 }) {
+		return nil, fmt.Errorf("%w: a certificate has no digest or no place", store.ErrDamaged)
+	}
+	return &r, nil
+}
+
+// Key is where the report is stored.
+func (r *HostReport) Key() string { return reportKey(r.Host) }
+
+func reportKey(host string) string { return reportFolder + "/" + host + ".json" }
+
+// NodeName returns the name in the host's kubelet certificate, or "" if it has none.
+func NodeName(inventory *expiry.Inventory) string {
+	for _, e := range inventory.Entries {
+		name, isNode := strings.CutPrefix(certs.CommonName(e.Subject), "system:node:")
+		if isNode && slices.ContainsFunc(e.Sightings, func(s expiry.Sighting) bool {
+			return s.Origin == expiry.FromKubelet || strings.HasSuffix(s.Name, "/agent/client-kubelet.crt")
+		}) {
+			return name
+		}
+	}
+	return ""
+}
