@@ -30,11 +30,11 @@ while IFS=: read -r line check; do
 	mutate "$check (line $line)" "$rule" "${line}s/\b$check\b/func(*review) *objection { return nil }/" 'Spoil|Screen'
 done < <(awk '/^var .*Checks = /, /^}/ { if (/^\t/) { sub(/^\t[A-Za-z]+: */, ""); n = split($0, words, /[^A-Za-z]+/); for (i = 1; i <= n; i++) if (words[i]) print NR ":" words[i] } }' "$rule")
 
-mutate "asking the cloud about the SANs" $loop/pass.go 's/asks, t\.DNSNames\.\.\./asks, name/' TestInvariant
+mutate "asking the cloud about the SANs" $loop/pass.go 's/t\.DNSNames\.\.\./name/' TestInvariant
 mutate "reading the Leases" $loop/pass.go 's/readLeases\(ctx, rejoining\)/readLeases(ctx, nil)/' TestInvariant
 mutate "looking again at what waits" $loop/pass.go 's/if !next\.IsZero\(\)/if false/' TestInvariant
-mutate "listing the Nodes anew after a failure" $loop/view.go 's/v\.listed, v\.nodes = true, nil/v.listed = true/' TestInvariant
-mutate "the age of the cloud's word" $loop/write.go 's/Add\(factsLife\)/Add(time.Hour)/' TestAWrite
+mutate "listing the Nodes anew after a failure" $loop/view.go '/^\tv\.nodes = nil$/d' TestInvariant
+mutate "the age of the cloud's word" $loop/write.go 's/ \|\| time\.Now\(\)\.After\(stale\)//' TestAWrite
 mutate "reading the Node again" $loop/write.go 's/if request\.FromNode\(\)/if true/' TestAWrite
 mutate "reading the Nodes of its other names" $loop/write.go 's/ \|\| t\.State != csr\.Pending//' TestAnAlias
 mutate "stopping when a watch fails" $loop/write.go 's/viewErr != nil \|\| //' TestAWrite

@@ -17,6 +17,8 @@ type Cloud interface {
 	// String says where the instances are looked for.
 	String() string
 	Find(ctx context.Context, q instance.Query, members instance.Membership) ([]instance.Instance, error)
+	// BatchSize is how many nodes one call can ask about. It is 0 if every Find costs a whole listing.
+	BatchSize() int
 	// Members lists the running members. It may leave their Started zero where that is costly to learn.
 	Members(ctx context.Context, members instance.Membership) ([]instance.Instance, error)
 }

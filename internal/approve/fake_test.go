@@ -125,6 +125,9 @@ func (f *fake) state(request string) csr.State {
 
 func (*fake) String() string { return "fake" }
 
+// BatchSize is so small that most passes have several batches.
+func (*fake) BatchSize() int { return 1 }
+
 func (f *fake) Find(_ context.Context, q instance.Query, _ instance.Membership) ([]instance.Instance, error) {
 	unlock, err := f.call("Find")
 	defer unlock()

@@ -1,69 +1,78 @@
 package approve
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/nodevouch/nodevouch/pkg/csr"
-	"github.com/nodevouch/nodevouch/pkg/instance"
 )
 
 // pass judges the names that are due, and approves what is provable. Every
 // approval rests on what the cloud said in the same pass; nothing is cached.
 func (r *run) pass(ctx context.Context) error {
-	claims, query := r.screen(r.view.takeDue(time.Now()))
-	if len(claims) == 0 {
+	batches := batch(r.screen(r.view.takeDue(time.Now())), r.Cloud.BatchSize())
+	if len(batches) == 0 {
 		return nil
 	}
-	facts, err := r.gather(ctx, claims, query)
-	if err != nil {
-		for _, c := range claims {
-			r.view.touch(c.node)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var writeErr error
+	asked := r.ask(ctx, batches[0])
+	for n, claims := range batches {
+		answer := <-asked
+		if answer.err == nil && n+1 < len(batches) {
+			asked = r.ask(ctx, batches[n+1]) // while this batch is written
 		}
-		return err
+		facts, err := r.gather(ctx, claims, answer)
+		if err != nil {
+			for _, c := range slices.Concat(batches[n:]...) {
+				r.view.touch(c.node)
+			}
+			return cmp.Or(writeErr, err)
+		}
+		var approvals []approval
+		for _, c := range claims {
+			approvals = append(approvals, r.decide(c, facts)...)
+		}
+		writeErr = cmp.Or(writeErr, r.write(ctx, approvals, answer.at.Add(factsLife)))
 	}
-	var approvals []approval
-	for _, c := range claims {
-		approvals = append(approvals, r.decide(c, facts)...)
-	}
-	return r.write(ctx, approvals)
+	return writeErr
 }
 
 // claim is the requests for one node name, as they stood when the pass began.
 type claim struct {
 	node     string
 	requests []*csr.Request
-	// joining says that one of them is a bootstrap or a rejoin.
+	// names are what the cloud has to be asked about: the node's, and the SANs.
+	names []string
+	// joining says that one of the requests is a bootstrap or a rejoin.
 	joining bool
 }
 
 // screen settles the names whose requests all fail the local checks, and returns the others.
-func (r *run) screen(names []string) (claims []claim, query instance.Query) {
+func (r *run) screen(names []string) (claims []claim) {
 	for _, name := range names {
 		if !r.inScope(name) {
 			continue
 		}
 		c := claim{node: name}
-		var asks []string
 		for _, t := range r.view.byNode[name] {
 			c.requests = append(c.requests, t.Request)
 			if t.State != csr.Pending {
 				continue
 			}
 			if _, ok := csr.Screen(t.Request, &r.policy); ok {
-				asks = append(asks, name)
-				asks = append(asks, t.DNSNames...)
+				c.names = append(c.names, name)
+				c.names = append(c.names, t.DNSNames...)
 				c.joining = c.joining || !t.FromNode()
 			}
 		}
-		if c.joining {
-			query.Timed = append(query.Timed, name)
-		}
-		if len(asks) > 0 {
+		if len(c.names) > 0 {
 			claims = append(claims, c)
-			query.Names = append(query.Names, asks...)
 			continue
 		}
 		// With no facts, the rule can only refuse.
@@ -71,7 +80,7 @@ func (r *run) screen(names []string) (claims []claim, query instance.Query) {
 			r.record(r.view.requests[request.Name], d)
 		}
 	}
-	return claims, query
+	return claims
 }
 
 func (r *run) knownNodes() *csr.Nodes {
@@ -87,16 +96,15 @@ func (r *run) inScope(name string) bool {
 		slices.ContainsFunc(r.launches, func(l *launch) bool { return l.Named && l.instance != nil && l.instance.AnswersTo(name) })
 }
 
-// gather asks the cloud first: it is the slow one, and the cluster's facts should be the freshest.
-func (r *run) gather(ctx context.Context, claims []claim, query instance.Query) (csr.Facts, error) {
-	found, err := r.Cloud.Find(ctx, query, r.policy.Members)
-	if err != nil {
-		return csr.Facts{}, err
+// gather adds the cluster's facts to the cloud's. The cloud is the slow one, so these come second, and are the freshest.
+func (r *run) gather(ctx context.Context, claims []claim, cloud answer) (csr.Facts, error) {
+	if cloud.err != nil {
+		return csr.Facts{}, cloud.err
 	}
 	if err := r.view.syncNodes(ctx); err != nil {
 		return csr.Facts{}, err
 	}
-	facts := csr.Facts{Instances: instance.NewSet(found), Nodes: r.view.nodes}
+	facts := csr.Facts{Instances: cloud.found, Nodes: r.view.nodes}
 
 	var rejoining []string
 	for _, c := range claims {
@@ -106,7 +114,7 @@ func (r *run) gather(ctx context.Context, claims []claim, query instance.Query) 
 			}
 		}
 	}
-	err = r.view.readLeases(ctx, rejoining)
+	err := r.view.readLeases(ctx, rejoining)
 	facts.Now = time.Now()
 	return facts, err
 }

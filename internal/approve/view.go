@@ -54,7 +54,7 @@ func (v *view) overtaken() bool { return v.watch == nil && len(v.dirty) > 0 }
 
 func (v *view) close() {
 	v.stop()
-	v.stop, v.watch, v.changes, v.watchErr = func() {}, nil, nil, nil
+	v.stop, v.watch, v.changes = func() {}, nil, nil
 	v.listed = false
 }
 
@@ -79,7 +79,8 @@ func (v *view) syncRequests(ctx context.Context, watching bool) error {
 			v.dirty[t.Node] = true // its Node may have changed unseen
 		}
 	}
-	v.listed, v.nodes = true, nil
+	v.listed, v.watchErr = true, nil
+	v.nodes = nil
 	if watching {
 		v.startWatching(ctx)
 		changes := v.changes
@@ -134,16 +135,15 @@ func send(ctx context.Context, changes chan<- func(), apply func()) {
 	}
 }
 
-// drain applies the changes that have arrived.
+// drain applies the changes that have arrived. Once a watch has failed, it fails until the requests are listed anew.
 func (v *view) drain() error {
 	for range len(v.changes) {
 		(<-v.changes)()
 	}
-	err := v.watchErr
-	if err != nil {
+	if v.watchErr != nil {
 		v.close()
 	}
-	return err
+	return v.watchErr
 }
 
 // holds reports whether a request is still as the view last saw it.

@@ -54,11 +54,10 @@ func (r *run) nodesToConfirm(request *csr.Request, d csr.Decision, facts csr.Fac
 	return nodes
 }
 
-// write makes the approvals in parallel. One that fails stops no other, and is judged again.
-func (r *run) write(ctx context.Context, approvals []approval) error {
+// write makes the approvals in parallel. One that fails stops no other. It is judged again, as are those whose turn comes too late.
+func (r *run) write(ctx context.Context, approvals []approval, stale time.Time) error {
 	// Two runs that went in one order would collide on every write. Apart, each hears of most of the other's in time.
 	rand.Shuffle(len(approvals), func(i, j int) { approvals[i], approvals[j] = approvals[j], approvals[i] })
-	stale := time.Now().Add(factsLife)
 
 	var writeErr, viewErr error
 	outcomes, busy := make(chan outcome), 0
@@ -67,7 +66,7 @@ func (r *run) write(ctx context.Context, approvals []approval) error {
 			writeErr = cmp.Or(writeErr, r.settle(<-outcomes))
 			busy--
 		}
-		viewErr = cmp.Or(viewErr, r.view.drain())
+		viewErr = r.view.drain()
 		if viewErr != nil || !r.view.holds(a.request) || time.Now().After(stale) {
 			r.view.touch(a.request.Node)
 			continue

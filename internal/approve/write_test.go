@@ -73,3 +73,38 @@ func TestAnAliasGetsNoSecondIdentityWhileTheWatchOfNodesHangs(t *testing.T) {
 		assert.Equal(t, []csr.Reason{"already-joined", "vouched"}, []csr.Reason{result.Decisions[0].Reason, result.Decisions[1].Reason})
 	})
 }
+
+func TestABacklog(t *testing.T) {
+	backlog := func(f *fake) (serving []string, bootstrap string) {
+		for _, name := range []string{"a", "b", "c"} {
+			f.launch(name, "member")
+			f.register(name, time.Now())
+			serving = append(serving, f.file(name, name))
+		}
+		f.launch("z", "member")
+		f.writeTakes = time.Second
+		return serving, f.file("z")
+	}
+	onFakeClock(t, "has new nodes go first, and is looked up one batch ahead", func(t *testing.T, f *fake, a *Approver) {
+		serving, bootstrap := backlog(f)
+		var order []string
+		var lookUps []int
+		f.onApprove = func(request string) {
+			order = append(order, request)
+			lookUps = append(lookUps, f.calls["Find"])
+		}
+		_, err := a.Run(t.Context(), Job{})
+		require.NoError(t, err)
+		assert.Equal(t, append([]string{bootstrap}, serving...), order)
+		assert.Equal(t, []int{2, 3, 4, 4}, lookUps)
+	})
+	onFakeClock(t, "goes no further once a watch has failed", func(t *testing.T, f *fake, a *Approver) {
+		serving, _ := backlog(f)
+		after(time.Millisecond, func() { f.fail("WatchNodes", errDown) })
+		_, err := a.Run(t.Context(), Job{Until: time.Now().Add(time.Minute)})
+		require.ErrorIs(t, err, errDown)
+		for _, request := range serving {
+			assert.Equal(t, csr.Pending, f.state(request))
+		}
+	})
+}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -54,10 +52,6 @@ meant to join now, however long ago they started.`,
 		job, err := newJob(*nodes, *ids, wait)
 		if err != nil {
 			return err
-		}
-		// The time goes to waiting for the API server, so collecting garbage sooner is all but free.
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(25)
 		}
 		if wait > 0 {
 			c.showWaiting(&job, time.Now().Add(wait))

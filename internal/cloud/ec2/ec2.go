@@ -60,6 +60,9 @@ func New(cfg aws.Config, domains []string) *Cloud {
 // String says where the instances are looked for.
 func (c *Cloud) String() string { return "EC2 in " + c.region }
 
+// BatchSize is how many nodes one call can ask about.
+func (*Cloud) BatchSize() int { return maxFilterValues }
+
 // Find answers a query with as few calls as the filters allow. An instance that
 // EC2 does not know yet is missing from the answer, which is no error.
 func (c *Cloud) Find(ctx context.Context, q instance.Query, members instance.Membership) ([]instance.Instance, error) {

@@ -39,6 +39,9 @@ func New(credentials func(context.Context) (Credentials, error), domains []strin
 // String says where the servers are looked for.
 func (c *Cloud) String() string { return "Nova" }
 
+// BatchSize is 0, since any name costs a listing.
+func (*Cloud) BatchSize() int { return 0 }
+
 // Find answers a query. For names it lists the whole project: Nova's name
 // filter knows nothing of host names, and would hide a second server of one name.
 func (c *Cloud) Find(ctx context.Context, q instance.Query, members instance.Membership) (found []instance.Instance, err error) {

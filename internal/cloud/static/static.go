@@ -29,6 +29,9 @@ type Cloud struct {
 // String says where the machines are looked for.
 func (c Cloud) String() string { return c.Path }
 
+// BatchSize is 0, since the file is read whole.
+func (Cloud) BatchSize() int { return 0 }
+
 // Find answers a query.
 func (c Cloud) Find(_ context.Context, q instance.Query, _ instance.Membership) ([]instance.Instance, error) {
 	all, err := c.read()
