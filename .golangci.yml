@@ -62,6 +62,11 @@ linters:
             - {pkg: github.com/nodevouch/nodevouch/internal/app$, desc: wiring}
             - {pkg: github.com/nodevouch/nodevouch/internal/serve, desc: wiring}
             - {pkg: github.com/nodevouch/nodevouch/internal/cli, desc: wiring}
+        small:
+          files: ["**/pkg/**", "**/internal/**", "**/functions/**", "!$test"]
+          deny:
+            - {pkg: html/template, desc: "it calls methods by name, so the linker keeps them all: a third more binary"}
+            - {pkg: text/template, desc: likewise}
         never-proof:
           files: ["**/internal/**", "!**/internal/cli/**"]
           deny: [{pkg: github.com/nodevouch/nodevouch/internal/metadata, desc: what a host says of itself must reach no approval}]

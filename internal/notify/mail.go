@@ -3,15 +3,12 @@ package notify
 import (
 	"context"
 	"crypto/tls"
-	_ "embed" // for the mail's template
 	"errors"
 	"fmt"
-	"html/template"
 	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/wneessen/go-mail"
 
@@ -29,11 +26,6 @@ type Mail struct {
 	To   []string
 }
 
-//go:embed mail.html
-var mailHTML string
-
-var mailTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("mail").Parse(mailHTML)) })
-
 // Name implements Channel.
 func (Mail) Name() string { return "mail" }
 
@@ -50,7 +42,7 @@ func (c Mail) Send(ctx context.Context, m *Message) error {
 	content := m.content(maxOpen, maxResolved)
 	var html strings.Builder
 	msg := mail.NewMsg()
-	if err := errors.Join(msg.From(c.From), msg.To(c.To...), mailTemplate().Execute(&html, content)); err != nil {
+	if err := errors.Join(msg.From(c.From), msg.To(c.To...), content.html().Render(&html)); err != nil {
 		return err
 	}
 	msg.Subject(content.Subject)

@@ -1,13 +1,17 @@
 package report
 
 import (
+	"bufio"
 	"crypto/sha256"
-	_ "embed" // for the page
+	_ "embed" // for the page's style and script
 	"encoding/base64"
-	"html/template"
+	"fmt"
 	"io"
-	"sync"
+	"strconv"
 	"time"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
 
 	"github.com/nodevouch/nodevouch/internal/text"
 	"github.com/nodevouch/nodevouch/pkg/expiry"
@@ -15,120 +19,108 @@ import (
 
 const (
 	// A browser labours under more. Those left out are the ones furthest from expiry.
-	maxRows        = 10_000
-	placesPerRow   = 20
-	timelineMonths = 12
+	maxRows      = 10_000
+	placesPerRow = 20
 )
 
 var (
-	//go:embed page/report.html
-	pageHTML string
 	//go:embed page/report.css
 	pageCSS string
 	//go:embed page/report.js
 	pageJS string
-
-	pageTemplate = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("report").Funcs(template.FuncMap{"line": text.Line}).Parse(pageHTML))
-	})
 )
 
-type page struct {
-	Title, ScannedAt string
-	Summary          Summary
-	Timeline         []period
-	Problems         []expiry.Problem
-	Rows             []pageRow
-	LeftOut          int
-
-	Style      template.CSS
-	Script     template.JS
-	ScriptHash string
-}
-
-// period is one column of the timeline.
-type period struct {
-	Label, Year string
-	Count       int
-	// Bars are its parts by status, as percentages of the tallest column.
-	Bars []bar
-
-	until    time.Time
-	byStatus map[expiry.Status]int
-}
-
-type bar struct {
-	Status  expiry.Status
-	Percent float64
-}
-
-type pageRow struct {
-	expiry.Finding
-	Period     int
-	Date, When string
-	Places     []string
-	MorePlaces int
-}
-
-// HTML writes one page that needs no other file and no network.
+// HTML writes one page that needs no other file and no network. Only its own style and script go in unescaped.
 func HTML(w io.Writer, r *expiry.Report, title string) error {
+	title = "Certificates of " + title
 	hash := sha256.Sum256([]byte(pageJS))
-	p := page{
-		Title: title, ScannedAt: r.ScannedAt.Format("2 January 2006, 15:04 UTC"), Summary: Summarize(r),
-		Timeline: newTimeline(r.ScannedAt), Problems: r.Problems[:min(len(r.Problems), maxRows)],
-		LeftOut: max(len(r.Findings)-maxRows, 0) + max(len(r.Problems)-maxRows, 0),
-		Style:   template.CSS(pageCSS), Script: template.JS(pageJS), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]), //nolint:gosec // our own files
+	policy := "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'"
+	months := newTimeline(r)
+	leftOut := max(len(r.Findings)-maxRows, 0) + max(len(r.Problems)-maxRows, 0)
+
+	page := h.Doctype(h.HTML(h.Lang("en"),
+		h.Head(
+			h.Meta(h.Charset("utf-8")),
+			h.Meta(h.Name("viewport"), h.Content("width=device-width, initial-scale=1")),
+			h.Meta(g.Attr("http-equiv", "Content-Security-Policy"), h.Content(policy)),
+			h.TitleEl(words(title)),
+			h.StyleEl(g.Raw(pageCSS))),
+		h.Body(
+			h.Header(h.H1(words(title)), h.P(muted, words("Scanned by nodevouch on "+r.ScannedAt.Format("2 January 2006, 15:04 UTC")))),
+			counts(r),
+			h.H2(words("What expires when")),
+			months.chart(),
+			g.If(len(r.Problems) > 0, problemList(r.Problems[:min(len(r.Problems), maxRows)])),
+			h.H2(words("Certificates")),
+			h.Div(h.Class("filter"),
+				h.Input(h.ID("filter"), h.Type("search"), h.Placeholder("Filter by name, place, issuer or digest"), h.Aria("label", "Filter")),
+				g.El("output", h.ID("shown"), muted)),
+			findingTable(r, months),
+			h.Button(h.ID("more"), g.Attr("hidden"), words("Show more")),
+			g.If(leftOut > 0, h.P(muted, g.Textf("%d more are left out of this page, none worse than those above; ", leftOut),
+				h.Code(words("nodevouch scan -o json")), words(" lists them all."))),
+			h.Script(g.Raw(pageJS)))))
+
+	out := bufio.NewWriter(w)
+	if err := page.Render(out); err != nil {
+		return err
 	}
-	for n, f := range r.Findings {
-		in := 0
-		for in < len(p.Timeline)-1 && !f.NotAfter.Before(p.Timeline[in].until) {
-			in++
-		}
-		p.Timeline[in].Count++
-		p.Timeline[in].byStatus[f.Status]++
-		if n >= maxRows {
-			continue
-		}
-		row := pageRow{Finding: f, Period: in, Date: f.NotAfter.Format(time.DateOnly), When: expiry.When(f.NotAfter, r.ScannedAt),
-			MorePlaces: max(len(f.Locations)-placesPerRow, 0)}
-		for _, l := range f.Locations[:min(len(f.Locations), placesPerRow)] {
-			row.Places = append(row.Places, l.String())
-		}
-		p.Rows = append(p.Rows, row)
-	}
-	drawBars(p.Timeline)
-	return pageTemplate().Execute(w, p)
+	return out.Flush()
 }
 
-// newTimeline has the past, the rest of this month, the next twelve, and all that is later.
-func newTimeline(now time.Time) []period {
-	periods := []period{{Label: "Past", until: now}}
-	for n := range timelineMonths + 1 {
-		month := time.Date(now.Year(), now.Month()+time.Month(n), 1, 0, 0, 0, 0, time.UTC)
-		p := period{Label: month.Format("Jan"), until: month.AddDate(0, 1, 0)}
-		if n == 0 || month.Month() == time.January {
-			p.Year = month.Format("2006")
-		}
-		periods = append(periods, p)
+func words(s string) g.Node { return g.Text(text.Line(s)) }
+
+var (
+	muted      = h.Class("muted")
+	notPressed = h.Aria("pressed", "false")
+	// gap also keeps words apart for the filter, which reads a row's text.
+	gap = g.Text("\n")
+)
+
+func counts(r *expiry.Report) g.Node {
+	count := func(n int, label string, colour expiry.Status) g.Node {
+		return g.Group{g.If(n > 0, h.Class(string(colour))), h.B(words(strconv.Itoa(n))), words(" " + label)}
 	}
-	periods = append(periods, period{Label: "Later"})
-	for n := range periods {
-		periods[n].byStatus = map[expiry.Status]int{}
-	}
-	return periods
+	return h.Section(h.Class("summary"), h.Aria("label", "Summary"),
+		g.Map([]expiry.Status{expiry.Expired, expiry.Critical, expiry.Warning, expiry.OK}, func(s expiry.Status) g.Node {
+			return h.Button(h.Data("status", string(s)), notPressed, count(r.Count(s), string(s), s))
+		}),
+		h.A(h.Href("#problems"), count(len(r.Problems), "unread", expiry.Critical)))
 }
 
-func drawBars(periods []period) {
-	const leastVisible = 4 // or one expired certificate would vanish beside a thousand healthy ones
-	tallest := 1
-	for _, p := range periods {
-		tallest = max(tallest, p.Count)
+func problemList(problems []expiry.Problem) g.Node {
+	return g.Group{
+		h.H2(h.ID("problems"), words("Places that could not be read")),
+		h.Ul(h.Class("problems"), g.Map(problems, func(p expiry.Problem) g.Node {
+			return h.Li(h.Code(words(p.Location.String())), gap, h.Span(muted, words(string(p.Reason))), h.Br(), words(p.Message))
+		})),
 	}
-	for n := range periods {
-		for _, status := range expiry.Statuses() {
-			if count := periods[n].byStatus[status]; count > 0 {
-				periods[n].Bars = append(periods[n].Bars, bar{status, max(float64(100*count/tallest), leastVisible)})
+}
+
+func findingTable(r *expiry.Report, months timeline) g.Node {
+	heading := func(s string) g.Node { return h.Th(words(s)) }
+	return h.Table(
+		h.THead(h.Tr(g.Map([]string{"Status", "Expires", "Certificate", "Where"}, heading))),
+		h.TBody(g.NodeFunc(func(w io.Writer) error { // one row at a time, so that the page is never whole in memory
+			for _, f := range r.Findings[:min(len(r.Findings), maxRows)] {
+				if err := findingRow(f, months.periodOf(f.NotAfter), r.ScannedAt).Render(w); err != nil {
+					return err
+				}
 			}
-		}
-	}
+			return nil
+		})))
+}
+
+func findingRow(f expiry.Finding, period int, now time.Time) g.Node {
+	place := func(l expiry.Location) g.Node { return g.Group{gap, h.Code(words(l.String()))} }
+	others, unlisted := f.Locations[1:min(len(f.Locations), placesPerRow)], len(f.Locations)-placesPerRow
+	return h.Tr(h.Data("status", string(f.Status)), h.Data("period", strconv.Itoa(period)), h.Data("sha", text.Line(f.SHA256)),
+		h.Td(h.Span(h.Class("badge "+string(f.Status)), words(string(f.Status)))), gap,
+		h.Td(words(f.NotAfter.Format(time.DateOnly)), gap, h.Div(muted, words(expiry.When(f.NotAfter, now)))), gap,
+		h.Td(h.B(words(f.Name())), gap, h.Div(muted, words("issued by "+f.Issuer)), gap,
+			g.If(f.Note != "", h.Div(words(f.Note))), gap,
+			g.If(f.Renew != "", h.Div(words("To renew: "+f.Renew)))),
+		h.Td(place(f.Locations[0]), gap,
+			g.If(len(others) > 0, h.Details(h.Summary(words(fmt.Sprint(len(f.Locations)-1, " more"))), g.Map(others, place),
+				g.If(unlisted > 0, g.Textf(" and %d not listed", unlisted))))))
 }
