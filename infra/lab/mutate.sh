@@ -35,6 +35,7 @@ mutate "reading the Leases" $loop/pass.go 's/readLeases\(ctx, rejoining\)/readLe
 mutate "looking again at what waits" $loop/pass.go 's/if !next\.IsZero\(\)/if false/' TestInvariant
 mutate "listing the Nodes anew after a failure" $loop/view.go '/^\tv\.nodes = nil$/d' TestInvariant
 mutate "the age of the cloud's word" $loop/write.go 's/ \|\| time\.Now\(\)\.After\(stale\)//' TestAWrite
+mutate "the age of a look-up ahead" $loop/pass.go 's/answer\.at\.Add/time.Now().Add/' TestABacklog
 mutate "reading the Node again" $loop/write.go 's/if request\.FromNode\(\)/if true/' TestAWrite
 mutate "reading the Nodes of its other names" $loop/write.go 's/ \|\| t\.State != csr\.Pending//' TestAnAlias
 mutate "stopping when a watch fails" $loop/write.go 's/viewErr != nil \|\| //' TestAWrite

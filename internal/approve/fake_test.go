@@ -2,7 +2,6 @@ package approve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodevouch/nodevouch/internal/fault"
 	"github.com/nodevouch/nodevouch/internal/testpki"
 	"github.com/nodevouch/nodevouch/pkg/csr"
 	"github.com/nodevouch/nodevouch/pkg/instance"
@@ -32,8 +30,8 @@ type fake struct {
 	calls    map[string]int
 	failing  map[string]error
 	noSigner bool
-	// writeTakes is how long a write is on its way.
-	writeTakes time.Duration
+	// writeTakes and leasesTake are how long those calls are on their way.
+	writeTakes, leasesTake time.Duration
 	// onApprove is told of each write that lands.
 	onApprove func(request string)
 }
@@ -197,6 +195,7 @@ func (f *fake) Node(_ context.Context, name string) (*csr.Node, error) {
 }
 
 func (f *fake) Leases(context.Context, []string) (map[string]time.Time, error) {
+	time.Sleep(f.leasesTake)
 	unlock, err := f.call("Leases")
 	defer unlock()
 	return maps.Clone(f.leases), err
@@ -218,9 +217,6 @@ func watch[T any](ctx context.Context, f *fake, name, version string, objects ma
 			if c := f.log[seen]; c.isNode == (name == "WatchNodes") {
 				changed(c.name, lookUp(objects, c.name))
 			}
-		}
-		if errors.Is(err, fault.ErrListAgain) {
-			delete(f.failing, name)
 		}
 		f.mu.Unlock()
 		if err != nil {

@@ -26,6 +26,7 @@ type run struct {
 	launches []*launch
 	approved []csr.Decision
 
+	lastExpiry   time.Time // of a watch, which is routine unless it comes thick and fast
 	failingSince time.Time
 	lastFailure  time.Time
 	backoff      time.Duration
@@ -48,7 +49,8 @@ func (r *run) loop(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
-		if errors.Is(err, fault.ErrListAgain) {
+		if errors.Is(err, fault.ErrListAgain) && time.Since(r.lastExpiry) > maxBackoff {
+			r.lastExpiry = time.Now()
 			continue
 		}
 		if r.OnHealth != nil {

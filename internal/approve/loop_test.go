@@ -217,11 +217,24 @@ func TestErrors(t *testing.T) {
 		assert.Equal(t, []csr.State{csr.Pending, csr.Issued}, []csr.State{f.state(failing), f.state(other)})
 		assert.Len(t, result.Decisions, 1, "only what landed is reported as approved")
 	})
-	onFakeClock(t, "a watch whose history has expired is no failure", func(t *testing.T, f *fake, a *Approver) {
+	onFakeClock(t, "a watch whose history has expired is a failure only if it does so again at once", func(t *testing.T, f *fake, a *Approver) {
 		after(time.Second, func() { f.fail("WatchNodes", fault.ErrListAgain) })
-		_, err := a.Run(t.Context(), Job{Until: time.Now().Add(time.Minute), OnHealth: func(err error) { assert.NoError(t, err) }})
-		require.NoError(t, err)
-		assert.Equal(t, 2, f.count("Nodes"))
+		var listings []int
+		_, err := a.Run(t.Context(), Job{Until: time.Now().Add(time.Minute), OnHealth: func(err error) {
+			if err != nil {
+				listings = append(listings, f.count("Nodes"))
+			}
+		}})
+		require.ErrorIs(t, err, fault.ErrListAgain)
+		assert.Equal(t, []int{2}, listings)
+	})
+	onFakeClock(t, "a cluster too slow for any write is an error, and no endless pass", func(t *testing.T, f *fake, a *Approver) {
+		f.launch("a", "member")
+		f.register("a", time.Now().Add(-time.Hour))
+		f.file("a")
+		f.leasesTake = factsLife + time.Second
+		_, err := a.Run(t.Context(), Job{})
+		assert.ErrorContains(t, err, "the API server took 61 seconds")
 	})
 	onFakeClock(t, "patience ends", func(t *testing.T, f *fake, a *Approver) {
 		f.fail("Find", errDown)

@@ -3,10 +3,12 @@ package approve
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/nodevouch/nodevouch/internal/text"
 	"github.com/nodevouch/nodevouch/pkg/csr"
 )
 
@@ -101,6 +103,7 @@ func (r *run) gather(ctx context.Context, claims []claim, cloud answer) (csr.Fac
 	if cloud.err != nil {
 		return csr.Facts{}, cloud.err
 	}
+	began := time.Now()
 	if err := r.view.syncNodes(ctx); err != nil {
 		return csr.Facts{}, err
 	}
@@ -114,9 +117,14 @@ func (r *run) gather(ctx context.Context, claims []claim, cloud answer) (csr.Fac
 			}
 		}
 	}
-	err := r.view.readLeases(ctx, rejoining)
+	if err := r.view.readLeases(ctx, rejoining); err != nil {
+		return csr.Facts{}, err
+	}
 	facts.Now = time.Now()
-	return facts, err
+	if took := facts.Now.Sub(began); took > factsLife { // or each pass would end with nothing written, and no word why
+		return csr.Facts{}, fmt.Errorf("the API server took %s to tell of Nodes and Leases, and by then the cloud's word was too old", text.Span(took))
+	}
+	return facts, nil
 }
 
 func nodeNames(nodes []csr.Node) (names []string) {

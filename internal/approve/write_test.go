@@ -98,6 +98,14 @@ func TestABacklog(t *testing.T) {
 		assert.Equal(t, append([]string{bootstrap}, serving...), order)
 		assert.Equal(t, []int{2, 3, 4, 4}, lookUps)
 	})
+	onFakeClock(t, "is looked up again if the answer has aged while it waited", func(t *testing.T, f *fake, a *Approver) {
+		serving, _ := backlog(f)
+		f.writeTakes = factsLife + time.Second
+		after(time.Millisecond, func() { f.edit(func() { f.instances[0].State = instance.Stopped }) })
+		result, err := a.Run(t.Context(), Job{})
+		require.NoError(t, err)
+		assert.Equal(t, []string{serving[0], "instance-not-running"}, []string{result.Decisions[0].CSR, string(result.Decisions[0].Reason)})
+	})
 	onFakeClock(t, "goes no further once a watch has failed", func(t *testing.T, f *fake, a *Approver) {
 		serving, _ := backlog(f)
 		after(time.Millisecond, func() { f.fail("WatchNodes", errDown) })

@@ -27,13 +27,19 @@ func servingCertificate() *testpki.Cert {
 	return testpki.New(testpki.Spec{CN: "api", SANs: []string{"LB.example", "127.0.0.1"}, Issuer: ca})
 }
 
+const timedOut = `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Timeout", "code": 504}`
+
 // serve answers the nth call, from 1, with JSON. The server presents whatever the pointer holds.
 func serve(t *testing.T, answer func(n int, r *http.Request) string) (*Client, *atomic.Pointer[testpki.Cert]) {
 	t.Helper()
 	var calls atomic.Int32
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, answer(int(calls.Add(1)), r))
+		body := answer(int(calls.Add(1)), r)
+		if body == timedOut {
+			w.WriteHeader(http.StatusGatewayTimeout)
+		}
+		fmt.Fprint(w, body)
 	}))
 	var presented atomic.Pointer[testpki.Cert]
 	presented.Store(servingCertificate())
@@ -53,17 +59,35 @@ func TestPagesGrowWhileTheyAreSmall(t *testing.T) {
 	c, _ := serve(t, func(n int, r *http.Request) string {
 		limits = append(limits, r.URL.Query().Get("limit"))
 		switch n {
-		case 8:
+		case 7:
 			return `{"metadata": {"continue": "more"}, "items": [], "padding": "` + strings.Repeat("x", smallPageBytes) + `"}`
-		case 9:
+		case 8:
 			return `{"items": [{}]}`
 		}
 		return `{"metadata": {"continue": "more"}, "items": [{}]}`
 	})
 	nodes, _, err := c.Nodes(t.Context())
 	require.NoError(t, err)
-	assert.Len(t, nodes, 8)
-	assert.Equal(t, "500 1000 2000 4000 8000 16000 16000 16000 8000", strings.Join(limits, " "))
+	assert.Len(t, nodes, 7)
+	assert.Equal(t, "500 1000 2000 4000 8000 8000 8000 4000", strings.Join(limits, " "))
+}
+
+func TestPagesStaySmallOnceALargeOneWasTooSlow(t *testing.T) {
+	var limits []string
+	c, _ := serve(t, func(n int, r *http.Request) string {
+		limits = append(limits, r.URL.Query().Get("limit"))
+		switch n {
+		case 2:
+			return timedOut
+		case 5:
+			return `{"items": []}`
+		}
+		return `{"metadata": {"continue": "more"}, "items": [{}]}`
+	})
+	nodes, _, err := c.Nodes(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, nodes, 2)
+	assert.Equal(t, "500 1000 500 500 500", strings.Join(limits, " "))
 }
 
 func TestAListStartsAnewWhenItsConnectionBreaks(t *testing.T) {

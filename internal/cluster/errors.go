@@ -55,3 +55,8 @@ func broken(err error) bool {
 	answered := errors.As(err, new(apierrors.APIStatus))
 	return err != nil && !answered && !fault.IsSetup(err) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled)
 }
+
+// tooSlow reports whether either side gave up on the time that a call took.
+func tooSlow(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
+}

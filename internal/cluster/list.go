@@ -13,18 +13,18 @@ import (
 const (
 	// The API server walks all the remaining keys for each page, so with pages of one
 	// size a list takes quadratic time. They grow for as long as they are small and quick.
-	firstPageSize, maxPageSize = 500, 16_000
+	firstPageSize, maxPageSize = 500, 8000
 	smallPageBytes             = 16 << 20
 	quickPage, pageTimeout     = 5 * time.Second, time.Minute
 
-	// A list is started anew this often when its snapshot expires or its connection breaks.
+	// A list is started anew this often, in small pages, when its snapshot expires or its connection breaks.
 	maxListAttempts = 3
 )
 
 // cursor is where a list has come to.
 type cursor struct {
 	metav1.ListMeta
-	pageSize int
+	pageSize, maxPageSize int
 }
 
 // list calls each for every object as it comes off the wire, so that memory
@@ -35,13 +35,15 @@ func list[T any](ctx context.Context, c *Client, r resource, namespace string, r
 	if namespace != "" {
 		what += " in " + namespace
 	}
-	at := cursor{pageSize: firstPageSize}
+	at := cursor{pageSize: firstPageSize, maxPageSize: maxPageSize}
 	for attempt := 1; ; {
 		err := c.do(ctx, what, func(conn *connection) error { return listPage(ctx, conn, r, namespace, &at, each) })
+		// A page that has grown on small objects may have come upon large ones.
+		overgrown := at.pageSize > firstPageSize && ctx.Err() == nil && tooSlow(err)
 		switch {
-		case (expired(err) || broken(err)) && attempt < maxListAttempts:
+		case (expired(err) || broken(err) || overgrown) && attempt < maxListAttempts:
 			attempt++
-			at = cursor{pageSize: firstPageSize}
+			at = cursor{pageSize: firstPageSize, maxPageSize: firstPageSize}
 			restart()
 		case err != nil:
 			return "", err
@@ -84,7 +86,7 @@ func listPage[T any](ctx context.Context, conn *connection, r resource, namespac
 
 	at.ListMeta = meta
 	if counted.bytes < smallPageBytes && time.Since(began) < quickPage {
-		at.pageSize = min(2*at.pageSize, maxPageSize)
+		at.pageSize = min(2*at.pageSize, at.maxPageSize)
 	} else {
 		at.pageSize = max(at.pageSize/2, firstPageSize)
 	}

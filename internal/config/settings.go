@@ -134,7 +134,7 @@ func New() *Settings {
 	f.Var(one(&s.CriticalDays, "7", parseDays), "critical-days", "`DAYS` left below which a certificate is critical")
 	f.Var(many(&s.Ignore, "", asIs).whole(), "ignore", "`PATTERN` of a place, a subject or a SHA-256 that raises nothing; * matches any text")
 	f.Var(many(&s.Passwords, "", asIs).secret(), "password", "`PASSWORD` or secret to try on PKCS#12 key stores")
-	f.Var(many(&s.Namespaces, "", asIs), "namespace", "`NAMESPACE` to scan, in place of the whole cluster")
+	f.Var(many(&s.Namespaces, "", asIs), "namespace", "`NAMESPACE` to scan, in place of the whole cluster; it implies --cluster")
 	f.Var(many(&s.Endpoints, "", parseEndpoint), "endpoint", "TLS server to scan, as `HOST:PORT`")
 	f.BoolVar(&s.Kubelets, "kubelets", false, "scan each Node's serving certificate, over the network")
 	f.StringVar(&s.PushURL, "push-url", "", "`URL` of the serve that takes scan --push; by default the report goes to --state")

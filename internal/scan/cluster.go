@@ -101,7 +101,7 @@ func (s *scanner) scanNamespace(ctx context.Context, c Cluster, namespace string
 
 // scanObjects reports whether the list is known to be empty.
 func (s *scanner) scanObjects(ctx context.Context, c Cluster, source expiry.Source, namespace string) (none bool) {
-	o := objects{scanner: s, source: source, latest: map[string]int{}}
+	o := objects{scanner: s, source: source, keyStores: map[string]cluster.Holder{}, latest: map[string]int{}}
 	if source == expiry.Secret {
 		var err error
 		o.renewals, err = c.Renewals(ctx, namespace)

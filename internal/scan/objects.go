@@ -24,7 +24,7 @@ type objects struct {
 	taken int
 
 	// Opening a key store can take seconds, and the API server gives a page a minute, so those wait for the end of the list.
-	keyStores     []cluster.Holder
+	keyStores     map[string]cluster.Holder // by name, since a list that starts anew repeats them
 	keyStoreBytes int
 
 	// Whether a revision is old shows only at the end of the list.
@@ -45,10 +45,16 @@ func (o *objects) take(h cluster.Holder) {
 		o.read(h)
 		return
 	}
-	o.keyStores = append(o.keyStores, h)
+	name := path.Join(h.Namespace, h.Name)
+	o.keyStoreBytes += size(h) - size(o.keyStores[name])
+	o.keyStores[name] = h
+}
+
+func size(h cluster.Holder) (bytes int) {
 	for _, v := range h.Values {
-		o.keyStoreBytes += len(v.Data)
+		bytes += len(v.Data)
 	}
+	return bytes
 }
 
 func (o *objects) read(h cluster.Holder) {

@@ -232,6 +232,7 @@ var cases = []struct {
 	{"the API's address in an allowed range", Serving, both(sans("192.0.2.7"), allow("192.0.2.0/24"), func(f *fixture) { f.policy.APIHost = "192.0.2.7" }), sanNotOnInstance, ""},
 	{"an allowed address in the API's certificate", Serving, both(sans("10.96.0.1"), allow("10.0.0.0/8"), func(f *fixture) { f.policy.APISANs = []string{"10.96.0.1"} }), sanNotOnInstance, "API server's"},
 	{"an allowed name in the API's certificate", Serving, both(sans("lb.example"), allow("*.example"), func(f *fixture) { f.policy.APISANs = []string{"lb.example"} }), sanNotOnInstance, "API server's"},
+	{"or under its wildcard", Serving, both(sans("lb.example"), allow("*.example"), func(f *fixture) { f.policy.APISANs = []string{"*.example"} }), sanNotOnInstance, "API server's"},
 	{"a control-plane node's own name in it", Serving, both(sans(name), func(f *fixture) { f.policy.APISANs = []string{name} }), vouched, ""},
 	{"an allowed name", Serving, both(sans("worker-1.mgmt.example"), allow("{host}.*.example")), vouched, ""},
 	{"a neighbour under that pattern", Serving, both(sans("worker-11.mgmt.example"), allow("{host}.*.example")), sanNotOnInstance, ""},

@@ -67,7 +67,10 @@ func ParseSANPattern(s string) (SANPattern, error) {
 	return SANPattern{labels: strings.Split(name, ".")}, nil
 }
 
-func (p *Policy) isAPI(san string) bool { return san == p.APIHost || slices.Contains(p.APISANs, san) }
+func (p *Policy) isAPI(san string) bool {
+	_, domain, _ := strings.Cut(san, ".")
+	return san == p.APIHost || slices.Contains(p.APISANs, san) || slices.Contains(p.APISANs, "*."+domain)
+}
 
 func (p *Policy) allowsAddress(addr netip.Addr) bool {
 	return !p.isAPI(addr.String()) && slices.ContainsFunc(p.AllowSANs, func(s SANPattern) bool { return s.prefix.Contains(addr) })

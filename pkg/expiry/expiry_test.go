@@ -60,6 +60,12 @@ func TestAnOldCA(t *testing.T) {
 			i.Add(old, Sighting{Location: renewing(0).Location, Standing: InChain})
 			i.Entries[1].Subject, i.Entries[0].KeyID, i.Entries[1].KeyID = old.Subject, "k", "k"
 		}, Critical},
+		"where a leaf with the new chain is no dependant": {func(i *Inventory) {
+			i.Add(leaf, renewing(day))
+			i.Add(old, Sighting{Location: renewing(0).Location, Standing: InChain})
+			i.Add(cert("later leaf", "ca@1", 200), in("later leaf"))
+			i.Entries[1].Subject, i.Entries[0].KeyID, i.Entries[1].KeyID = old.Subject, "k", "k"
+		}, OK},
 		"a chain that is replaced in time is quiet": {func(i *Inventory) {
 			i.Add(leaf, renewing(day))
 			i.Add(old, Sighting{Location: renewing(0).Location, Standing: InChain})

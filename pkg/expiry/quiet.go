@@ -17,6 +17,7 @@ type judge struct {
 	reported map[string]time.Time
 
 	families   map[string][]*Entry // CAs, by their subject without its generation
+	leafAt     map[Location]*Entry // those that rotate, and take their chains along
 	casAt      map[Location][]*Entry
 	issued     map[string][]*Entry // by issuer
 	dependedOn map[*Entry]bool     // hasDependant's answers, as one CA can be in thousands of places
@@ -25,19 +26,23 @@ type judge struct {
 
 func newJudge(inv *Inventory, rules Rules, now time.Time) *judge {
 	j := &judge{rules: rules, ignore: compile(rules.Ignore), now: now, reported: inv.reported,
-		families: map[string][]*Entry{}, casAt: map[Location][]*Entry{}, issued: map[string][]*Entry{}, dependedOn: map[*Entry]bool{}}
+		families: map[string][]*Entry{}, leafAt: map[Location]*Entry{}, casAt: map[Location][]*Entry{},
+		issued: map[string][]*Entry{}, dependedOn: map[*Entry]bool{}}
 	for _, e := range inv.Entries {
 		j.issued[e.Issuer] = append(j.issued[e.Issuer], e)
-		if !e.IsCA {
-			continue
+		if e.IsCA {
+			j.families[family(e)] = append(j.families[family(e)], e)
 		}
-		j.families[family(e)] = append(j.families[family(e)], e)
-		if operatorSigner.MatchString(e.Subject) {
+		if e.IsCA && operatorSigner.MatchString(e.Subject) {
 			j.operators = append(j.operators, e)
 		}
 		for i := range e.Sightings {
-			at := e.Sightings[i].Location
-			j.casAt[at] = append(j.casAt[at], e)
+			switch s := &e.Sightings[i]; {
+			case e.IsCA:
+				j.casAt[s.Location] = append(j.casAt[s.Location], e)
+			case !s.RenewAt.IsZero():
+				j.leafAt[s.Location] = e
+			}
 		}
 	}
 	return j
@@ -126,27 +131,27 @@ func (j *judge) unneeded(e *Entry) (why string) {
 func (j *judge) superseded(ca *Entry, s *Sighting) bool {
 	replaced := false
 	for _, other := range j.casAt[s.Location] {
-		if j.succeeds(other, ca) {
-			if other.Subject == ca.Subject && other.KeyID != "" && other.KeyID == ca.KeyID {
-				return true // it vouches for everything that ca signed
+		if j.succeeds(other, ca) && sameKey(other, ca) {
+			return true // it vouches for everything that ca signed
+		}
+		replaced = replaced || j.succeeds(other, ca)
+	}
+	// A chain is replaced with its leaf, so its successor need not be here yet.
+	if s.Standing == InChain {
+		for _, other := range slices.Concat(j.families[family(ca)], j.operators) {
+			if !j.succeeds(other, ca) || ca.seenHere() && !other.seenHere() {
+				continue
+			}
+			if leaf := j.leafAt[s.Location]; leaf != nil && sameKey(other, ca) {
+				return j.renewsBefore(leaf, ca.NotAfter) // other leaves of that key have chains of their own
 			}
 			replaced = true
 		}
 	}
-	// A chain is replaced with its leaf, so its successor need not be here yet.
-	if !replaced && s.Standing == InChain {
-		replaced = slices.ContainsFunc(slices.Concat(j.families[family(ca)], j.operators), func(other *Entry) bool {
-			return j.succeeds(other, ca) && (other.seenHere() || !ca.seenHere())
-		})
-	}
-	if !replaced {
-		return false
-	}
-	if _, known := j.dependedOn[ca]; !known {
-		j.dependedOn[ca] = j.hasDependant(ca)
-	}
-	return !j.dependedOn[ca]
+	return replaced && !j.hasDependant(ca)
 }
+
+func sameKey(a, b *Entry) bool { return a.Subject == b.Subject && a.KeyID != "" && a.KeyID == b.KeyID }
 
 // succeeds reports whether next is a valid CA of the same name that outlasts ca.
 func (j *judge) succeeds(next, ca *Entry) bool {
@@ -162,12 +167,19 @@ func (j *judge) succeeds(next, ca *Entry) bool {
 
 // hasDependant reports whether a certificate in use will break when ca expires.
 func (j *judge) hasDependant(ca *Entry) bool {
-	return slices.ContainsFunc(j.issued[ca.Subject], func(e *Entry) bool {
-		live := e.NotAfter.After(j.now) && slices.ContainsFunc(e.Sightings, func(s Sighting) bool { return !s.retired() })
-		if !live || !e.IssuedBy(&ca.Certificate) || e.IsCA && family(e) == family(ca) {
-			return false
-		}
-		s := e.rotation()
-		return s == nil || !j.onSchedule(e, s) || s.RenewAt.After(ca.NotAfter)
-	})
+	has, known := j.dependedOn[ca]
+	if !known {
+		has = slices.ContainsFunc(j.issued[ca.Subject], func(e *Entry) bool {
+			live := e.NotAfter.After(j.now) && slices.ContainsFunc(e.Sightings, func(s Sighting) bool { return !s.retired() })
+			kin := e.IsCA && family(e) == family(ca)
+			return live && e.IssuedBy(&ca.Certificate) && !kin && !j.renewsBefore(e, ca.NotAfter)
+		})
+		j.dependedOn[ca] = has
+	}
+	return has
+}
+
+func (j *judge) renewsBefore(e *Entry, t time.Time) bool {
+	s := e.rotation()
+	return s != nil && j.onSchedule(e, s) && !s.RenewAt.After(t)
 }

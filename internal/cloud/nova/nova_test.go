@@ -43,13 +43,12 @@ func TestCapturedServers(t *testing.T) {
 		server, _, c := replay(t, false)
 		server.Edit("2.93", highest)
 
-		short := instance.Short(host)
-		found, err := find(t, c, short+".novalocal")
+		found, err := find(t, c, host+".novalocal")
 		require.NoError(t, err)
 		require.Len(t, found, 1)
 		i := &found[0]
-		assert.Equal(t, []string{"worker_01.example.com", host}, i.Names)
-		assert.True(t, i.AnswersTo(short+".novalocal") && i.AnswersTo(short+".corp"))
+		assert.Equal(t, []string{"worker_01.example.com", host}, i.Names[:2])
+		assert.True(t, i.AnswersTo(host+".novalocal") && i.AnswersTo(host+".corp"))
 		assert.Equal(t, "[10.10.0.98] []", fmt.Sprint(i.PrivateIPs, i.PublicIPs), "accessIPv4 is free text")
 		assert.Equal(t, time.Date(2026, 12, 25, 10, 35, 31, 0, time.UTC), i.Started, "the start, and neither the launch nor the reboot")
 		assert.True(t, i.HasProviderID("openstack://RegionOne/"+testnova.OneNIC))

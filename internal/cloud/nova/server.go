@@ -32,13 +32,20 @@ type address struct {
 }
 
 func (s server) convert(domains []string, keepsDots bool) instance.Instance {
+	host := sanitize(s.Name, keepsDots)
+	names := []string{s.Name, s.Hostname, host}
+	if strings.Contains(host, ".") { // the metadata service puts its domain after the whole of it
+		for _, domain := range domains {
+			names = append(names, host+"."+domain)
+		}
+	}
 	i := instance.Instance{
 		Cloud:      instance.OpenStack,
 		ID:         s.ID,
 		ProviderID: "openstack:///" + s.ID,
 		State:      state(s.Status),
 		Started:    later(s.Created, time.Time(s.Launched)),
-		Names:      instance.Names(s.Name, s.Hostname, sanitize(s.Name, keepsDots)),
+		Names:      instance.Names(names...),
 		Domains:    domains,
 		Tags:       map[string]string{},
 	}
