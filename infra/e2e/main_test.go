@@ -180,7 +180,12 @@ func (w *world) startProgram(path string, args ...string) *command {
 	cmd := kube.Command(w.ctx, w.env, path, args...)
 	cmd.Stdout = &c.stdout
 	c.Process = must(kube.Start(cmd))(w)
-	w.Cleanup(c.Kill)
+	w.Cleanup(func() {
+		c.Kill()
+		if log := c.Log(); w.Failed() {
+			w.Logf("the log of %s ends:\n%s", filepath.Base(path), log[max(0, len(log)-4000):])
+		}
+	})
 	return c
 }
 

@@ -3,18 +3,10 @@ package approve
 import (
 	"cmp"
 	"context"
-	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
-	"github.com/nodevouch/nodevouch/internal/fault"
 	"github.com/nodevouch/nodevouch/pkg/csr"
-)
-
-const (
-	firstBackoff = 250 * time.Millisecond
-	maxBackoff   = 15 * time.Second
 )
 
 // run is the state of one Run. Only the run's own goroutine touches it.
@@ -25,11 +17,7 @@ type run struct {
 	view     *view
 	launches []*launch
 	approved []csr.Decision
-
-	lastExpiry   time.Time // of a watch, which is routine unless it comes thick and fast
-	failingSince time.Time
-	lastFailure  time.Time
-	backoff      time.Duration
+	trouble  trouble
 }
 
 func newRun(a *Approver, job Job) *run {
@@ -49,17 +37,17 @@ func (r *run) loop(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
-		if errors.Is(err, fault.ErrListAgain) && time.Since(r.lastExpiry) > maxBackoff {
-			r.lastExpiry = time.Now()
+		if r.trouble.routine(err) {
 			continue
 		}
 		if r.OnHealth != nil {
 			r.OnHealth(err)
 		}
 		over := !r.lasts(began)
+		bearable := r.trouble.note(err, r.Patience) || r.Incoming != nil
 
 		switch {
-		case err != nil && (over || !r.bears(err)):
+		case err != nil && (over || !bearable):
 			return err
 		case err != nil:
 			r.Log.Warn("failed; trying again", "error", err)
@@ -67,7 +55,6 @@ func (r *run) loop(ctx context.Context) error {
 		case over && !r.view.overtaken():
 			return nil
 		default:
-			r.failingSince = time.Time{}
 			r.sleep(ctx)
 		}
 	}
@@ -97,23 +84,8 @@ func (r *run) concerned() bool {
 // lasts reports whether the run is meant to go on after t.
 func (r *run) lasts(t time.Time) bool { return r.Incoming != nil || r.end().After(t) }
 
-// bears reports whether the run should try again after err.
-func (r *run) bears(err error) bool {
-	if r.failingSince.IsZero() {
-		r.failingSince = time.Now()
-	}
-	return r.Incoming != nil || !fault.IsSetup(err) && time.Since(r.failingSince) < r.Patience
-}
-
-// pause backs off. Failures a few successes apart still add up, or a watch
-// that always fails would have the whole cluster listed four times a second.
 func (r *run) pause(ctx context.Context) {
-	if time.Since(r.lastFailure) > 4*maxBackoff {
-		r.backoff = 0
-	}
-	r.lastFailure = time.Now()
-	r.backoff = min(max(2*r.backoff, firstBackoff), maxBackoff)
-	wait := r.backoff/2 + rand.N(r.backoff/2) //nolint:gosec // jitter, no secret
+	wait := r.trouble.backOff()
 	if r.Incoming == nil {
 		wait = min(wait, time.Until(r.end()))
 	}

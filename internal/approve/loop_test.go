@@ -243,6 +243,14 @@ func TestErrors(t *testing.T) {
 		assert.InDelta(t, time.Minute+maxBackoff/2, took, float64(maxBackoff/2))
 		assert.False(t, p.Ended)
 	})
+	onFakeClock(t, "a denial just after an outage is given a minute", func(t *testing.T, f *fake, a *Approver) {
+		f.fail("Requests", errDown)
+		after(5*time.Minute, func() { f.fail("Requests", fault.Setupf("denied")) })
+		began := time.Now()
+		_, err := a.Run(t.Context(), Job{Until: began.Add(time.Hour), Patience: time.Hour})
+		require.EqualError(t, err, "denied")
+		assert.InDelta(t, 5*time.Minute+warmUp, time.Since(began), float64(maxBackoff))
+	})
 	onFakeClock(t, "a missing right is not waited out", func(t *testing.T, f *fake, a *Approver) {
 		f.fail("Find", fault.Setupf("denied"))
 		_, took, err := followA(t, a)
