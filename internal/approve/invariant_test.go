@@ -34,7 +34,7 @@ func TestInvariant(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			w := newWorld(t, reached)
 			defer w.stop()
-			for range rapid.IntRange(5, 30).Draw(t, "steps") {
+			for range 5 + w.below(26) {
 				w.step()
 			}
 			w.recover()
@@ -59,9 +59,9 @@ var (
 	addresses = []string{"10.0.0.1", "10.0.0.2", "10.0.0.11"}
 	sanPool   = slices.Concat(hostNames, addresses, []string{"b", "*.x", "kubernetes"})
 	fallible  = []string{"Find", "Requests", "Nodes", "Node", "Leases", "WatchRequests", "WatchNodes", "Approve a", "Approve a.x"}
-	pauses    = []time.Duration{0, time.Second, time.Minute, 61 * time.Second, 2 * time.Hour}
-	actions   = []string{"launch", "bootstrap", "register", "serve", "restart", "renew", "forge", "stop", "terminate", "rename", "retag",
-		"stale node", "delete node", "heartbeat", "delete request", "fail", "mend"}
+	pauses    = []time.Duration{0, 0, time.Second, time.Second, 20 * time.Second, time.Minute, 61 * time.Second, 30 * time.Minute, 2 * time.Hour}
+	actions   = []string{"launch", "bootstrap", "register", "register", "serve", "serve", "restart", "renew", "forge", "stop", "terminate", "rename", "retag",
+		"stale node", "delete node", "heartbeat", "delete request", "fail", "fail", "mend"}
 )
 
 // world keeps the model and the fake in step.
@@ -88,7 +88,8 @@ func newWorld(t *rapid.T, reached map[string]int) *world {
 		reached[fmt.Sprintf("watching:%t serving:%t token:%t registered:%t", w.watching, a.serving, a.who == "token", registered)]++
 	}
 	// A watch asks again each minute of a long pause, and so costs as much as many histories of sweeps.
-	if w.watching = w.chance(10); w.watching {
+	w.watching = w.chance(20)
+	if w.watching {
 		ctx, cancel := context.WithCancel(context.Background())
 		w.stop = func() { cancel(); synctest.Wait() }
 		go w.approver.Run(ctx, Job{Incoming: make(chan Launch)}) //nolint:errcheck // it ends only when it is cancelled
@@ -96,19 +97,20 @@ func newWorld(t *rapid.T, reached map[string]int) *world {
 	return w
 }
 
-func (w *world) pick(from []string) string { return rapid.SampledFrom(from).Draw(w.t, "") }
-
-// chance scatters its draw, since rapid favours small numbers.
-func (w *world) chance(percent uint64) bool {
-	return (rapid.Uint64().Draw(w.t, "")+1)*0x9e3779b97f4a7c15>>32%100 < percent
+// below scatters its draw, since rapid favours small numbers.
+func (w *world) below(n int) int {
+	return int((rapid.Uint64().Draw(w.t, "") + uint64(len(w.fake.log)) + 1) * 0x9e3779b97f4a7c15 >> 32 % uint64(n))
 }
+
+func (w *world) pick(from []string) string { return from[w.below(len(from))] }
+func (w *world) chance(percent int) bool   { return w.below(100) < percent }
 
 func (w *world) pass(d time.Duration) { time.Sleep(d); synctest.Wait() }
 
 func (w *world) sweep() { _, _ = w.approver.Run(context.Background(), Job{}) } // a call may be failing
 
 func (w *world) step() {
-	w.pass(rapid.SampledFrom(pauses).Draw(w.t, "pause"))
+	w.pass(pauses[w.below(len(pauses))])
 	w.fake.edit(func() { w.act(w.pick(actions)); w.describeHosts() })
 	if w.pass(0); !w.watching && w.chance(50) {
 		w.sweep()
@@ -128,7 +130,9 @@ func (w *world) recover() {
 func (w *world) act(action string) {
 	now := time.Now()
 	if len(w.hosts) == 0 || action == "launch" {
-		w.hosts = append(w.hosts, &host{fmt.Sprint("i-", len(w.hosts)), w.pick(hostNames), w.pick(addresses), w.chance(90), true, now})
+		h := &host{id: fmt.Sprint("i-", len(w.hosts)), ip: w.pick(addresses), member: w.chance(90), running: true, started: now}
+		w.hosts = append(w.hosts, h)
+		w.rename(h)
 		return
 	}
 	const gone = "gone" // a terminated instance loses its name
@@ -136,14 +140,17 @@ func (w *world) act(action string) {
 	switch action {
 	case "restart":
 		h.running, h.started = h.name != gone, now
+		if w.chance(30) { // its certificate is still good, so the request is an impostor's
+			w.heartbeat(h.name)
+		}
 		w.file(&ask{name: h.name, who: "token"})
 	case "stop":
 		h.running = false
 	case "terminate":
-		h.running, h.name = false, gone
+		h.running, h.name, h.otherName = false, gone, gone
 	case "rename":
 		if h.name != gone {
-			h.name = w.pick(hostNames)
+			w.rename(h)
 		}
 	case "retag":
 		h.member = !h.member
@@ -163,17 +170,15 @@ func (w *world) act(action string) {
 		delete(w.fake.leases, h.name)
 		delete(w.fake.nodes, h.name)
 		w.fake.log = append(w.fake.log, change{h.name, true})
-	case "heartbeat": // by its Lease, which no watch reports
-		if n, ok := w.nodes[h.name]; ok {
-			w.nodes[h.name], w.fake.leases[h.name] = node{n.hostID, now}, now
-		}
+	case "heartbeat":
+		w.heartbeat(h.name)
 
 	case "bootstrap":
 		w.file(&ask{name: h.name, who: "token"})
 	case "renew":
 		w.file(&ask{name: h.name, who: h.name})
 	case "serve":
-		sans := []string{h.ip, h.name}
+		sans := []string{h.ip, h.otherName}
 		if w.chance(40) {
 			sans[1] = w.pick(sanPool)
 		}
@@ -196,10 +201,18 @@ func (w *world) act(action string) {
 	}
 }
 
+func (w *world) rename(h *host) {
+	h.name = w.pick(hostNames)
+	h.otherName = h.name
+	if w.chance(30) {
+		h.otherName = w.pick(hostNames)
+	}
+}
+
 func (w *world) describeHosts() {
 	w.fake.instances = nil
 	for _, h := range w.hosts {
-		i := instance.Instance{ID: h.id, ProviderID: "aws:///" + h.id, Names: []string{h.name}, State: instance.Stopped, Started: h.started,
+		i := instance.Instance{ID: h.id, ProviderID: "aws:///" + h.id, Names: instance.Names(h.name, h.otherName), State: instance.Stopped, Started: h.started,
 			PrivateIPs: []netip.Addr{netip.MustParseAddr(h.ip)}}
 		if h.running {
 			i.State = instance.Running
@@ -208,6 +221,13 @@ func (w *world) describeHosts() {
 			i.Tags = map[string]string{"member": ""}
 		}
 		w.fake.instances = append(w.fake.instances, i)
+	}
+}
+
+// heartbeat renews a Lease, which no watch reports.
+func (w *world) heartbeat(name string) {
+	if n, ok := w.nodes[name]; ok {
+		w.nodes[name], w.fake.leases[name] = node{n.hostID, time.Now()}, time.Now()
 	}
 }
 

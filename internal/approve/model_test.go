@@ -10,7 +10,8 @@ import (
 
 type (
 	host struct {
-		id, name, ip    string
+		id, ip          string
+		name, otherName string // the second may be the first again
 		member, running bool
 		started         time.Time
 	}
@@ -34,13 +35,13 @@ type (
 )
 
 func (h *host) answers(name string) bool {
-	return name == h.name || name == strings.Split(h.name, ".")[0]
+	return slices.Contains([]string{h.name, h.otherName, strings.Split(h.name, ".")[0], strings.Split(h.otherName, ".")[0]}, name)
 }
 
 func (m *model) owners(name string) (exact []*host) {
 	var alias []*host
 	for _, h := range m.hosts {
-		if h.running && h.member && h.name == name {
+		if h.running && h.member && (h.name == name || h.otherName == name) {
 			exact = append(exact, h)
 		} else if h.running && h.member && h.answers(name) {
 			alias = append(alias, h)
