@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/nodevouch/nodevouch/internal/fault"
@@ -138,4 +142,23 @@ func TestARenewedCertificateIsSeenBesideAnOpenConnection(t *testing.T) {
 	sans, err := c.ServerSANs(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []string{"lb.example", "127.0.0.1"}, sans)
+}
+
+// FuzzReadList holds that a list which is cut short is never taken for whole.
+func FuzzReadList(f *testing.F) {
+	list := testpki.Must((&corev1.SecretList{ListMeta: metav1.ListMeta{Continue: "more"},
+		Items: []corev1.Secret{{Data: map[string][]byte{"tls.crt": []byte("MII")}}, {}}}).Marshal())
+	f.Add(append([]byte(protobufMagic), testpki.Must((&runtime.Unknown{Raw: list}).Marshal())...), 20)
+	f.Add([]byte(`{"kind": "SecretList", "metadata": {"continue": "more"}, "items": [{"data": {"tls.crt": "TUlJ"}}, {}]}`), 60)
+	f.Fuzz(func(t *testing.T, data []byte, cut int) {
+		read := func(data []byte) (next string, items int, err error) {
+			meta, err := readList(bytes.NewReader(data), func(*corev1.Secret) { items++ })
+			return meta.Continue, items, err
+		}
+		next, items, wholeErr := read(data)
+		if cutNext, cutItems, err := read(data[:min(max(cut, 0), len(data))]); wholeErr == nil && err == nil {
+			require.Equal(t, next, cutNext)
+			require.Equal(t, items, cutItems)
+		}
+	})
 }
