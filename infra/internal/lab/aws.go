@@ -24,8 +24,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 )
 
-// Region is the lab's.
-const Region = "us-east-2"
+const region = "us-east-2"
 
 // AWS is moto, which emulates the services.
 type AWS struct {
@@ -43,7 +42,7 @@ func (l *Lab) StartAWS(ctx context.Context) (*AWS, error) {
 		return nil, err
 	}
 	a := &AWS{Proxy: NewProxy("http://"+address, nil), Config: aws.Config{
-		Region: Region, BaseEndpoint: aws.String("http://" + address), Credentials: credentials.NewStaticCredentialsProvider("lab", "lab", ""),
+		Region: region, BaseEndpoint: aws.String("http://" + address), Credentials: credentials.NewStaticCredentialsProvider("lab", "lab", ""),
 	}}
 	return a, p.Await(ctx, Listening(ctx, address))
 }
@@ -73,12 +72,12 @@ type Instance struct {
 }
 
 // ProviderID is what the cloud controller would give its Node.
-func (i Instance) ProviderID() string { return "aws:///" + Region + "a/" + i.ID }
+func (i Instance) ProviderID() string { return "aws:///" + region + "a/" + i.ID }
 
 // Event is the one that EventBridge would send, which moto does not.
 func (i Instance) Event() string {
 	return fmt.Sprintf(`{"version":"0","detail-type":"EC2 Instance State-change Notification","source":"aws.ec2","time":%q,"region":%q,"detail":{"instance-id":%q,"state":"running"}}`,
-		time.Now().UTC().Format(time.RFC3339), Region, i.ID)
+		time.Now().UTC().Format(time.RFC3339), region, i.ID)
 }
 
 // NewVPC has the next launch make a VPC of its own, with the same addresses.
@@ -148,7 +147,7 @@ func (a *AWS) S3() *s3.Client {
 
 // NewBucket makes one.
 func (a *AWS) NewBucket(ctx context.Context, name string) error {
-	_, err := a.S3().CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name, CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: Region}})
+	_, err := a.S3().CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name, CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: region}})
 	return err
 }
 
