@@ -42,7 +42,7 @@ func TestInvariant(t *testing.T) {
 				t.Fatalf("approved, though the model says no: %+v", *w.wrong)
 			}
 			for _, a := range w.asks {
-				if !a.approved && w.deserves(a, time.Now()) {
+				if w.owed(a, time.Now()) {
 					t.Fatalf("never approved, though the model says yes: %+v", *a)
 				}
 			}
@@ -83,7 +83,7 @@ func newWorld(t *rapid.T, reached map[string]int) *world {
 		if !w.deserves(a, time.Now()) {
 			w.wrong = a
 		}
-		a.approved = true
+		w.approve(a)
 		_, registered := w.nodes[a.name]
 		reached[fmt.Sprintf("watching:%t serving:%t token:%t registered:%t", w.watching, a.serving, a.who == "token", registered)]++
 	}
@@ -95,6 +95,18 @@ func newWorld(t *rapid.T, reached map[string]int) *world {
 		go w.approver.Run(ctx, Job{Incoming: make(chan Launch)}) //nolint:errcheck // it ends only when it is cancelled
 	}
 	return w
+}
+
+// String is for the log of a history that fails.
+func (w *world) String() string {
+	s := fmt.Sprintf("watching:%t failing:%v nodes:%+v", w.watching, w.fake.failing, w.nodes)
+	for _, h := range w.hosts {
+		s += fmt.Sprintf("\n%+v", *h)
+	}
+	for _, a := range w.asks {
+		s += fmt.Sprintf("\n%+v", *a)
+	}
+	return s
 }
 
 // below scatters its draw, since rapid favours small numbers.
@@ -111,8 +123,11 @@ func (w *world) sweep() { _, _ = w.approver.Run(context.Background(), Job{}) } /
 
 func (w *world) step() {
 	w.pass(pauses[w.below(len(pauses))])
-	w.fake.edit(func() { w.act(w.pick(actions)); w.describeHosts() })
-	if w.pass(0); !w.watching && w.chance(50) {
+	action := w.pick(actions)
+	w.fake.edit(func() { w.act(action); w.describeHosts() })
+	w.t.Log(time.Now().Format(time.TimeOnly), action, w)
+	w.pass(0)
+	if !w.watching && w.chance(50) {
 		w.sweep()
 	}
 }

@@ -26,6 +26,8 @@ type (
 		sans            []string
 		at              time.Time
 		approved        bool
+		// tied says that a client request of its name and its second was approved while it waited.
+		tied bool
 	}
 	model struct {
 		hosts []*host
@@ -86,3 +88,13 @@ func (m *model) deserves(a *ask, now time.Time) bool {
 		return b.name == a.name && !b.serving && (b.approved || m.vouches(b, now))
 	}))
 }
+
+func (m *model) approve(a *ask) {
+	a.approved = true
+	for _, b := range m.asks {
+		b.tied = b.tied || !a.serving && b.who == "token" && b.name == a.name && b.at.Equal(a.at)
+	}
+}
+
+// owed is what must not stay pending. Of two requests of one second the API cannot tell which was the later, once one is approved.
+func (m *model) owed(a *ask, now time.Time) bool { return !a.approved && !a.tied && m.deserves(a, now) }

@@ -116,3 +116,26 @@ func TestABacklog(t *testing.T) {
 		}
 	})
 }
+
+func TestTwoRequestsOfOneSecondGetOneKey(t *testing.T) {
+	onFakeClock(t, "", func(t *testing.T, f *fake, a *Approver) {
+		f.launch("a", "member")
+		f.writeTakes = 100 * time.Millisecond
+		first := f.file("a")
+		after(time.Millisecond, func() {
+			second := f.file("a")
+			f.edit(func() {
+				r := f.requests[second]
+				r.Created = f.requests[first].Created
+				f.requests[second] = r
+			})
+		})
+		_, err := a.Run(t.Context(), Job{})
+		require.NoError(t, err)
+		result, err := a.Run(t.Context(), Job{})
+		require.NoError(t, err)
+		require.Len(t, result.Decisions, 1)
+		assert.Equal(t, csr.Issued, f.state(first))
+		assert.Equal(t, csr.Reason("superseded"), result.Decisions[0].Reason)
+	})
+}

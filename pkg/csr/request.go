@@ -198,7 +198,8 @@ func (r *Request) Abandoned(now time.Time) bool {
 }
 
 // Compare orders requests from oldest to newest. Creation times have whole
-// seconds, so the store's revision breaks a tie.
+// seconds, so the store's revision breaks a tie. An approval raises that, and so
+// errs towards taking a pending request for replaced, never towards a second key.
 func Compare(a, b *Request) int {
 	return cmp.Or(a.Created.Compare(b.Created),
 		cmp.Compare(len(a.Version), len(b.Version)), cmp.Compare(a.Version, b.Version),
