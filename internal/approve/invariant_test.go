@@ -34,7 +34,7 @@ func TestInvariant(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			w := newWorld(t, reached)
 			defer w.stop()
-			for range 5 + w.below(26) {
+			for range w.steps {
 				w.step()
 			}
 			w.recover()
@@ -71,6 +71,7 @@ type world struct {
 	fake     *fake
 	approver *Approver
 	watching bool
+	steps    int
 	stop     func()
 	wrong    *ask
 }
@@ -88,7 +89,7 @@ func newWorld(t *rapid.T, reached map[string]int) *world {
 		reached[fmt.Sprintf("watching:%t serving:%t token:%t registered:%t", w.watching, a.serving, a.who == "token", registered)]++
 	}
 	// A watch asks again each minute of a long pause, and so costs as much as many histories of sweeps.
-	w.watching = w.chance(20)
+	w.watching, w.steps = w.chance(20), 5+w.below(26)
 	if w.watching {
 		ctx, cancel := context.WithCancel(context.Background())
 		w.stop = func() { cancel(); synctest.Wait() }
@@ -122,10 +123,16 @@ func (w *world) pass(d time.Duration) { time.Sleep(d); synctest.Wait() }
 func (w *world) sweep() { _, _ = w.approver.Run(context.Background(), Job{}) } // a call may be failing
 
 func (w *world) step() {
-	w.pass(pauses[w.below(len(pauses))])
-	action := w.pick(actions)
-	w.fake.edit(func() { w.act(action); w.describeHosts() })
-	w.t.Log(time.Now().Format(time.TimeOnly), action, w)
+	// A watching run is alive throughout, so the world is touched only under the fake's lock.
+	var pause time.Duration
+	w.fake.edit(func() { pause = pauses[w.below(len(pauses))] })
+	w.pass(pause)
+	w.fake.edit(func() {
+		action := w.pick(actions)
+		w.act(action)
+		w.describeHosts()
+		w.t.Log(time.Now().Format(time.TimeOnly), action, w)
+	})
 	w.pass(0)
 	if !w.watching && w.chance(50) {
 		w.sweep()
