@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 
@@ -44,7 +46,13 @@ func TestScripts(t *testing.T) {
 }
 
 func TestInvokePicksTheFunction(t *testing.T) {
-	for sample, want := range map[string]string{"function-url": "webhook", "tick-scan": "scan", "tick-sweep": "approve", "scheduled": "approve", "sqs-batch": "approve"} {
-		assert.Equal(t, want, functionFor(testpki.Must(os.ReadFile("../../events/"+sample+".json"))), sample)
+	others := map[string]string{"function-url.json": "webhook", "tick-scan.json": "scan"}
+	samples := testpki.Must(filepath.Glob("../../events/*.json"))
+	assert.Greater(t, len(samples), len(others))
+	for _, path := range samples {
+		name := filepath.Base(path)
+		assert.Equal(t, cmp.Or(others[name], "approve"), functionFor(testpki.Must(os.ReadFile(path))), name)
+		delete(others, name)
 	}
+	assert.Empty(t, others, "samples that are missing")
 }

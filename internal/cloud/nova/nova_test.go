@@ -39,7 +39,12 @@ func find(t *testing.T, c *Cloud, name string) ([]instance.Instance, error) {
 }
 
 func TestCapturedServers(t *testing.T) {
-	for highest, host := range map[string]string{"2.93": "worker-01-example-com", "2.60": "worker-01.example.com"} { // Zed and Queens
+	const dotted = "worker-01.example.com"
+	for highest, hosts := range map[string][]string{
+		"2.93": {"worker-01-example-com"},                                                     // Zed
+		"2.60": {dotted, dotted + ".novalocal", dotted + ".openstacklocal", dotted + ".corp"}, // Queens
+	} {
+		host := hosts[0]
 		server, _, c := replay(t, false)
 		server.Edit("2.93", highest)
 
@@ -47,7 +52,7 @@ func TestCapturedServers(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, found, 1)
 		i := &found[0]
-		assert.Equal(t, []string{"worker_01.example.com", host}, i.Names[:2])
+		assert.Equal(t, append([]string{"worker_01.example.com"}, hosts...), i.Names)
 		assert.True(t, i.AnswersTo(host+".novalocal") && i.AnswersTo(host+".corp"))
 		assert.Equal(t, "[10.10.0.98] []", fmt.Sprint(i.PrivateIPs, i.PublicIPs), "accessIPv4 is free text")
 		assert.Equal(t, time.Date(2026, 12, 25, 10, 35, 31, 0, time.UTC), i.Started, "the start, and neither the launch nor the reboot")
