@@ -13,16 +13,6 @@ import (
 	"github.com/nodevouch/nodevouch/internal/testpki"
 )
 
-// refile replaces all requests with one for each instance.
-func (b *bench) refile(instances []lab.Instance, filing func(lab.Instance) *lab.Filing) {
-	old := testpki.Must(b.CSRs.List(b.ctx, metav1.ListOptions{})).Items
-	parallel(len(old), func(i int) error { return b.CSRs.Delete(b.ctx, old[i].Name, metav1.DeleteOptions{}) })
-	parallel(len(instances), func(i int) error {
-		_, err := b.File(b.ctx, filing(instances[i]))
-		return err
-	})
-}
-
 // backlog is one pending request for each instance, and the ways to approve them all.
 type backlog struct {
 	*bench
@@ -36,13 +26,23 @@ func (b *bench) backlog(instances []lab.Instance, filing func(lab.Instance) *lab
 	return backlog{b, instances, filing, b.identity("approver")}
 }
 
+// refile replaces all requests with one for each instance.
+func (b backlog) refile() {
+	old := testpki.Must(b.CSRs.List(b.ctx, metav1.ListOptions{})).Items
+	parallel(len(old), func(i int) error { return b.CSRs.Delete(b.ctx, old[i].Name, metav1.DeleteOptions{}) })
+	parallel(len(b.instances), func(i int) error {
+		_, err := b.File(b.ctx, b.filing(b.instances[i]))
+		return err
+	})
+}
+
 func (b backlog) limit(listing bool) contender {
 	name, limit := "limit: blind writes", b.blind(b.kubeconfig)
 	if listing {
 		name = "limit: one listing, then blind writes"
 	}
 	return contender{name, func() sample {
-		b.refile(b.instances, b.filing)
+		b.refile()
 		pending := testpki.Must(b.CSRs.List(b.ctx, metav1.ListOptions{})).Items
 		return b.timed(func() int {
 			members := []types.Filter{{Name: new("tag-key"), Values: []string{"kubernetes.io/cluster/" + clusterID}}}
@@ -58,7 +58,7 @@ func (b backlog) limit(listing bool) contender {
 
 func (b backlog) approver(args ...string) contender {
 	return contender{"nodevouch", func() sample {
-		b.refile(b.instances, b.filing)
+		b.refile()
 		return b.timed(func() int {
 			mib, output := b.nodevouch(append([]string{"approve", "--kubeconfig", b.kubeconfig, "--cluster-id", clusterID}, args...)...)
 			expect("approved", strings.Count(output, "verdict=approve"), len(b.instances))
@@ -69,7 +69,7 @@ func (b backlog) approver(args ...string) contender {
 
 func (b backlog) peer(variable, name string, start func(binary string) *lab.Process) contender {
 	return peer(variable, name, func(binary string) sample {
-		b.refile(b.instances, b.filing)
+		b.refile()
 		approvals, stop := b.approvals()
 		defer stop()
 		var p *lab.Process

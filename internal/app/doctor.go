@@ -69,8 +69,8 @@ func (a *App) examineScanner(ctx context.Context, e doctor.Exam) {
 
 func (a *App) examineDelivery(ctx context.Context, e doctor.Exam, send bool) {
 	notifier, err := a.Notifier(ctx)
-	if err == nil && send && len(notifier.Channels) == 0 {
-		err = errNoChannel
+	if err == nil && send {
+		err = a.CanNotify(ctx)
 	}
 	if err != nil {
 		e.Blocked("notify", err)

@@ -33,9 +33,7 @@ func (a *App) HandleApprove(ctx context.Context, payload []byte) (Outcome, error
 	switch e := messages[0].Event.(type) {
 	case event.Launch:
 		if launch, ok := a.LaunchFor(e, time.Now()); ok {
-			ctx, job, cancel := launchJob(ctx, launch)
-			defer cancel()
-			return approvalOutcome(a.Approve(ctx, job))
+			return approvalOutcome(a.followInTime(ctx, []approve.Launch{launch}, nil))
 		}
 		return ignored(otherCloud), nil
 	case event.Ignored:
@@ -55,21 +53,20 @@ func (a *App) HandleApprove(ctx context.Context, payload []byte) (Outcome, error
 	return Outcome{}, errors.New("the approve function does not scan; send that tick to the scan function")
 }
 
-// launchJob follows launches for no longer than the function has left.
-func launchJob(ctx context.Context, launches ...approve.Launch) (context.Context, approve.Job, context.CancelFunc) {
-	job := approve.Job{Launches: launches, Patience: functionPatience}
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		return ctx, job, func() {}
-	}
-	spare := min(leeway, time.Until(deadline)/4)
-	for i := range launches {
-		if last := deadline.Add(-spare); launches[i].Until.After(last) {
-			launches[i].Until = last
+// followInTime follows launches for no longer than the function has left. onProgress may be nil.
+func (a *App) followInTime(ctx context.Context, launches []approve.Launch, onProgress func(approve.Progress)) (*report.Approval, error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		spare := min(leeway, time.Until(deadline)/4)
+		for i := range launches {
+			if last := deadline.Add(-spare); launches[i].Until.After(last) {
+				launches[i].Until = last
+			}
 		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-spare/4))
+		defer cancel()
 	}
-	ctx, cancel := context.WithDeadline(ctx, deadline.Add(-spare/4))
-	return ctx, job, cancel
+	return a.Approve(ctx, approve.Job{Launches: launches, Patience: functionPatience, OnProgress: onProgress})
 }
 
 // handleBatch fails only the messages whose launches an error kept from an end.
@@ -98,14 +95,11 @@ func (a *App) handleBatch(ctx context.Context, messages []event.Message) Outcome
 	if len(launches) == 0 {
 		return Outcome{Answer: answer(response)}
 	}
-	ctx, job, cancel := launchJob(ctx, launches...)
-	defer cancel()
-	job.OnProgress = func(p approve.Progress) {
+	approval, err := a.followInTime(ctx, launches, func(p approve.Progress) {
 		if p.Ended {
 			delete(carriers, p.Instance)
 		}
-	}
-	approval, err := a.Approve(ctx, job)
+	})
 	if err != nil {
 		for _, launch := range launches {
 			for _, id := range carriers[launch.ID] {

@@ -16,13 +16,11 @@ import (
 	"github.com/nodevouch/nodevouch/internal/text"
 )
 
-var errNoChannel = fault.Setupf("there is nowhere to send to; give --topic-arn, --smtp-url or --notify-url")
-
 // CanNotify returns an error unless a channel is set.
 func (a *App) CanNotify(ctx context.Context) error {
 	notifier, err := a.Notifier(ctx)
 	if err == nil && len(notifier.Channels) == 0 {
-		return errNoChannel
+		return fault.Setupf("there is nowhere to send to; give --topic-arn, --smtp-url or --notify-url")
 	}
 	return err
 }

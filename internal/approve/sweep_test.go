@@ -19,6 +19,18 @@ func TestNotices(t *testing.T) {
 			f.file("a")
 		}
 	}
+	honestRetry := func(f *fake, minute int) {
+		switch minute {
+		case 0:
+			f.launch("a", "member")
+			f.file("a")
+			f.file("a")
+		case 1:
+			f.register("a", time.Now())
+		case 61:
+			delete(f.requests, "csr-1")
+		}
+	}
 	for name, c := range map[string]struct {
 		history func(f *fake, minute int)
 		want    []string
@@ -74,18 +86,7 @@ func TestNotices(t *testing.T) {
 			}
 		}, []string{"10: 2 keys were certified as node a in one launch"}, "kubectl drain a"},
 
-		"an honest retry, whose approved request is cleaned up after an hour": {history: func(f *fake, minute int) {
-			switch minute {
-			case 0:
-				f.launch("a", "member")
-				f.file("a")
-				f.file("a")
-			case 1:
-				f.register("a", time.Now())
-			case 61:
-				delete(f.requests, "csr-1")
-			}
-		}},
+		"an honest retry, whose approved request is cleaned up after an hour": {history: honestRetry},
 		"a refused serving request, and then a good one that is cleaned up": {history: func(f *fake, minute int) {
 			switch minute {
 			case 0:
@@ -98,15 +99,7 @@ func TestNotices(t *testing.T) {
 			}
 		}},
 		"a failure of the cloud, while only a dead request is pending": {history: func(f *fake, minute int) {
-			switch minute {
-			case 0:
-				f.launch("a", "member")
-				f.file("a")
-				f.file("a")
-			case 1:
-				f.register("a", time.Now())
-			case 61:
-				delete(f.requests, "csr-1")
+			if honestRetry(f, minute); minute == 61 {
 				f.fail("Find", errDown)
 			}
 		}},

@@ -131,10 +131,13 @@ func (j *judge) unneeded(e *Entry) (why string) {
 func (j *judge) superseded(ca *Entry, s *Sighting) bool {
 	replaced := false
 	for _, other := range j.casAt[s.Location] {
-		if j.succeeds(other, ca) && sameKey(other, ca) {
+		if !j.succeeds(other, ca) {
+			continue
+		}
+		if sameKey(other, ca) {
 			return true // it vouches for everything that ca signed
 		}
-		replaced = replaced || j.succeeds(other, ca)
+		replaced = true
 	}
 	// A chain is replaced with its leaf, so its successor need not be here yet.
 	if s.Standing == InChain {
