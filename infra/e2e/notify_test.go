@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodevouch/nodevouch/infra/internal/lab"
@@ -173,12 +175,10 @@ func TestStateInS3(t *testing.T) {
 	// Both runs have read that there is no state before either writes.
 	var racing sync.WaitGroup
 	racing.Add(2)
-	var writes atomic.Int32
 	cloud.Inject(func(_ http.ResponseWriter, c *lab.Call) bool {
 		if c.Header.Get("If-None-Match") == "*" {
 			racing.Done()
 			racing.Wait()
-			time.Sleep(time.Duration(writes.Add(1)) * 200 * time.Millisecond) // moto's own check is not atomic
 		}
 		return false
 	})
@@ -202,6 +202,36 @@ func TestStateInS3(t *testing.T) {
 	w.start(args...).exits(1)
 	assert.Equal(t, oneFinding, d.subjects())
 	assert.JSONEq(t, newer, d.get(key), "a newer state is never overwritten")
+}
+
+// The lab has to be as safe as S3 here, or tests of racing runs fail by chance.
+func TestTheLabsS3TakesRacingWrites(t *testing.T) {
+	d, client := begin(t).delivery(), cloud.S3()
+	var writers errgroup.Group
+	writers.SetLimit(4)
+	for range 400 {
+		writers.Go(func() error {
+			_, err := client.PutObject(d.ctx, &s3.PutObjectInput{Bucket: aws.String(bucket), Key: aws.String("one"), Body: bytes.NewReader(make([]byte, 20_000))},
+				func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
+			return err
+		})
+	}
+	require.NoError(t, writers.Wait())
+}
+
+func TestAClustersStateOutlivesItsAddress(t *testing.T) {
+	w := begin(t)
+	d := w.delivery()
+	w.env = append(w.env, d.env...)
+	w.secret("shop", nil, map[string]string{"tls.crt": testpki.Expiring("shop", 3).PEM()})
+	_, moved := w.proxied(scannerConfig)
+	scan := func(kubeconfig, id string) []string {
+		w.start("scan", "--cluster", "--notify", "--kubeconfig", kubeconfig, "--cluster-id", id).exits(1)
+		return d.subjects()
+	}
+	assert.Equal(t, oneFinding, scan(scanner, clusterID))
+	assert.Empty(t, scan(moved, clusterID))
+	assert.Equal(t, []string{"[other] shop expires in 3 days"}, scan(scanner, "other"))
 }
 
 func TestFaultsOfSNSAndS3LoseNoFinding(t *testing.T) {

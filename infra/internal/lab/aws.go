@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -37,7 +38,8 @@ type AWS struct {
 // StartAWS starts moto.
 func (l *Lab) StartAWS(ctx context.Context) (*AWS, error) {
 	address := FreeAddress()
-	p, err := l.Start(l.Command(ctx, []string{"MOTO_EC2_LOAD_DEFAULT_AMIS=false"}, l.Tool("aws", "moto_server"), "-H", "127.0.0.1", "-p", port(address)))
+	p, err := l.Start(l.Command(ctx, []string{"MOTO_EC2_LOAD_DEFAULT_AMIS=false"},
+		l.Tool("aws", "python"), filepath.Join(l.Repo, "infra/lab/serve_moto.py"), port(address)))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,23 @@
+"""Serves moto on a loopback port, one call at a time.
+
+moto's own server runs calls side by side over state that has no lock. Of two
+writes to one S3 key, one may then fail with a 500, or both pass one condition.
+"""
+
+import sys
+import threading
+
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import run_simple
+
+moto = DomainDispatcherApplication(create_backend_app)
+turn = threading.Lock()
+
+
+def one_at_a_time(environ, start_response):
+    with turn:
+        return moto(environ, start_response)
+
+
+# With a single thread, one idle connection would hold up all others.
+run_simple("127.0.0.1", int(sys.argv[1]), one_at_a_time, threaded=True)
