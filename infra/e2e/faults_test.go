@@ -31,6 +31,13 @@ func status(code int, reason string) lab.Fault {
 
 func drop(http.ResponseWriter, *lab.Call) bool { panic(http.ErrAbortHandler) }
 
+// gatewayPage answers as a proxy on the way would.
+func gatewayPage(w http.ResponseWriter, _ *lab.Call) bool {
+	w.WriteHeader(http.StatusBadGateway)
+	fmt.Fprint(w, "<!doctype html>\n<html lang=en><title>502 Bad Gateway</title>")
+	return true
+}
+
 func hang(_ http.ResponseWriter, call *lab.Call) bool {
 	<-call.Context().Done()
 	return true

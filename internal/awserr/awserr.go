@@ -4,10 +4,12 @@ package awserr
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/nodevouch/nodevouch/internal/fault"
 	"github.com/nodevouch/nodevouch/internal/text"
@@ -35,7 +37,7 @@ func Explain(action string, err error) error {
 	}
 	api, answered := errors.AsType[smithy.APIError](err)
 	if !answered {
-		return fmt.Errorf("AWS cannot be reached for %s (%w); check the region, and the route or VPC endpoint", action, fault.Cause(err))
+		return unanswered(action, err)
 	}
 	code := api.ErrorCode()
 	if _, throttled := retry.DefaultThrottleErrorCodes[code]; throttled {
@@ -49,4 +51,13 @@ func Explain(action string, err error) error {
 		return fault.Setupf("AWS rejects the credentials for %s (%s); renew them, and check the region and the clock", action, code)
 	}
 	return fmt.Errorf("%s failed: %s: %s", action, text.Line(code), text.Line(text.Cut(api.ErrorMessage(), 300)))
+}
+
+// unanswered words a failure that has no code of the service's.
+func unanswered(action string, err error) error {
+	// A call that could not be sent has a response too, with no status.
+	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.HTTPStatusCode() >= http.StatusMultipleChoices {
+		return fmt.Errorf("%s got HTTP %d with a body that is not AWS's; check the endpoint, and any proxy on the way", action, response.HTTPStatusCode())
+	}
+	return fmt.Errorf("AWS cannot be reached for %s (%w); check the region, and the route or VPC endpoint", action, fault.Cause(err))
 }
