@@ -1,12 +1,14 @@
 package notify
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -225,6 +227,38 @@ func TestMailOffThisHostNeedsTLS(t *testing.T) {
 		require.ErrorContains(t, err, "percent-encode")
 		assert.NotContains(t, err.Error(), "SECRET")
 	}
+}
+
+// hangingUp is an SMTP server that ends the connection where it would answer the line at.
+func hangingUp(t *testing.T, at string) Mail {
+	listener := testpki.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		fmt.Fprint(conn, "220 ready\r\n")
+		for lines, inBody := bufio.NewScanner(conn), false; lines.Scan() && lines.Text() != at; {
+			switch line := lines.Text(); {
+			case line == "DATA":
+				inBody = true
+				fmt.Fprint(conn, "354 go on\r\n")
+			case line == "." || !inBody:
+				inBody = false
+				fmt.Fprint(conn, "250 ok\r\n")
+			}
+		}
+	}()
+	return Mail{From: "nodevouch@example.com", To: []string{"oncall@example.com"},
+		URL: func(context.Context) (string, error) { return "smtp://" + listener.Addr().String(), nil }}
+}
+
+func TestMailIsDeliveredOnceItsBodyIsAccepted(t *testing.T) {
+	m := message(t, "shop")
+	require.ErrorContains(t, hangingUp(t, ".").Send(t.Context(), m), "EOF")
+	require.NoError(t, hangingUp(t, "QUIT").Send(t.Context(), m))
 }
 
 type fixedState struct {
