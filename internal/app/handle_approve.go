@@ -18,8 +18,8 @@ import (
 const (
 	// A function pays for waiting, and the sweep will catch up, so a run that fails gives up soon.
 	functionPatience = 20 * time.Second
-	// leeway lets a run finish its last pass and answer before Lambda ends it.
-	leeway = 15 * time.Second
+	// A run has to finish its last pass, and then answer, before Lambda ends it.
+	lastPassTime, answerTime = 11 * time.Second, 4 * time.Second
 	// Lambda fails a function whose answer is over 6 MB.
 	maxAnswerDecisions = 2000
 )
@@ -55,16 +55,14 @@ func (a *App) HandleApprove(ctx context.Context, payload []byte) (Outcome, error
 
 // followInTime follows launches for no longer than the function has left. onProgress may be nil.
 func (a *App) followInTime(ctx context.Context, launches []approve.Launch, onProgress func(approve.Progress)) (*report.Approval, error) {
-	if deadline, ok := ctx.Deadline(); ok {
-		spare := min(leeway, time.Until(deadline)/4)
+	ctx, cancel := keepBack(ctx, answerTime)
+	defer cancel()
+	if last, ok := cutoff(ctx, lastPassTime); ok {
 		for i := range launches {
-			if last := deadline.Add(-spare); launches[i].Until.After(last) {
+			if launches[i].Until.After(last) {
 				launches[i].Until = last
 			}
 		}
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-spare/4))
-		defer cancel()
 	}
 	return a.Approve(ctx, approve.Job{Launches: launches, Patience: functionPatience, OnProgress: onProgress})
 }

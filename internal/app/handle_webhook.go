@@ -55,11 +55,8 @@ func (a *App) HandleWebhook(ctx context.Context, payload []byte) (Outcome, error
 	if err := json.Unmarshal(payload, &request); err != nil {
 		return Outcome{}, fmt.Errorf("the payload is not a Function URL's request: %w", err)
 	}
-	if deadline, ok := ctx.Deadline(); ok { // or Lambda would end a call that hangs, and no log would say why
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-time.Second))
-		defer cancel()
-	}
+	ctx, cancel := keepBack(ctx, time.Second) // or Lambda would end a call that hangs, and no log would say why
+	defer cancel()
 	response := webhook.FunctionURL(ctx, a.EventDoor().Events(a.enqueue), &request)
 	outcome := Outcome{Answer: answer(response), Attention: response.StatusCode != http.StatusAccepted}
 	if response.StatusCode >= http.StatusInternalServerError {

@@ -52,12 +52,8 @@ func (a *App) Scan(ctx context.Context, plan scan.Plan, send bool) (*Scanned, er
 			return nil, err
 		}
 	}
-	readCtx := ctx
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		readCtx, cancel = context.WithDeadline(ctx, deadline.Add(-min(sendingTime, time.Until(deadline)/3)))
-		defer cancel()
-	}
+	readCtx, cancel := keepBack(ctx, sendingTime)
+	defer cancel()
 
 	// A password that cannot be read costs only the key stores that need it.
 	var errs []error
