@@ -86,12 +86,15 @@ func (b *bench) joinAll(ctx context.Context, instances []lab.Instance) error {
 			}
 		}
 	}()
-	calls := make(chan struct{}, 32)
+	turns := make(chan struct{}, 32)
+	inTurn := func(call func() error) error {
+		turns <- struct{}{}
+		defer func() { <-turns }()
+		return call()
+	}
 	file := func(prefix string, i lab.Instance, f *lab.Filing) error {
 		f.Name = prefix + i.Name
-		calls <- struct{}{}
-		_, err := b.File(ctx, f)
-		if <-calls; err != nil {
+		if err := inTurn(func() error { _, err := b.File(ctx, f); return err }); err != nil {
 			return err
 		}
 		select {
@@ -107,9 +110,7 @@ func (b *bench) joinAll(ctx context.Context, instances []lab.Instance) error {
 			if err := file("c-", i, lab.BootstrapFiling(i.Name)); err != nil {
 				return err
 			}
-			calls <- struct{}{}
-			err := b.Register(ctx, i.Name, i.ProviderID(), time.Now())
-			if <-calls; err != nil {
+			if err := inTurn(func() error { return b.Register(ctx, i.Name, i.ProviderID(), time.Now()) }); err != nil {
 				return err
 			}
 			return file("s-", i, servingOf(i))

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -81,8 +82,10 @@ func counts(r *expiry.Report) g.Node {
 	count := func(n int, label string, colour expiry.Status) g.Node {
 		return g.Group{g.If(n > 0, h.Class(string(colour))), h.B(words(strconv.Itoa(n))), words(" " + label)}
 	}
+	worstFirst := expiry.Statuses()
+	slices.Reverse(worstFirst)
 	return h.Section(h.Class("summary"), h.Aria("label", "Summary"),
-		g.Map([]expiry.Status{expiry.Expired, expiry.Critical, expiry.Warning, expiry.OK}, func(s expiry.Status) g.Node {
+		g.Map(worstFirst, func(s expiry.Status) g.Node {
 			return h.Button(h.Data("status", string(s)), notPressed, count(r.Count(s), string(s), s))
 		}),
 		h.A(h.Href("#problems"), count(len(r.Problems), "unread", expiry.Critical)))
